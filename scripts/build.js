@@ -1,0 +1,24 @@
+// Bundles the programs: one file loads several times faster than the modules it came from.
+import { build } from "esbuild"
+
+const common = {
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node20",
+  logLevel: "warning",
+  // Bundled CommonJS packages still call require for Node's own modules.
+  banner: {
+    js: 'import { createRequire as __require_from } from "node:module"; const require = __require_from(import.meta.url);'
+  }
+}
+
+const programs = [
+  // The command, split so that a subcommand loads only what it uses.
+
+  // The Node.js runtime.
+
+  // The fetcher, alone, since it is in every pod.
+]
+
+await Promise.all(programs.map((program) => build({ ...common, ...program })))
