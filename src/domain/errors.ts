@@ -1,0 +1,73 @@
+/** Why a call got no pod. These are Schemas because they cross from the executor to routers. */
+import * as Schema from "effect/Schema"
+
+const message = Schema.String
+
+/** The queue is full, or the wait for a busy pod ran out. */
+export class CapacityExceeded extends Schema.TaggedError<CapacityExceeded>()("CapacityExceeded", {
+  limit: Schema.Literal("queue", "wait"),
+  message
+}) {}
+
+/** The function's code could not be fetched or loaded, and trying again would not help. */
+export class SpecializationFailed extends Schema.TaggedError<SpecializationFailed>()("SpecializationFailed", {
+  message
+}) {}
+
+/** The Function asks for something that only Fission does. */
+export class NotSupported extends Schema.TaggedError<NotSupported>()("NotSupported", {
+  feature: Schema.Literal("newdeploy", "container", "infinite", "oci"),
+  message
+}) {}
+
+/** The Function, or an object it refers to, does not exist or lies in another namespace. */
+export class ObjectMissing extends Schema.TaggedError<ObjectMissing>()("ObjectMissing", {
+  kind: Schema.String,
+  namespace: Schema.String,
+  name: Schema.String,
+  message
+}) {}
+
+export class PackageNotBuilt extends Schema.TaggedError<PackageNotBuilt>()("PackageNotBuilt", { message }) {}
+
+/** The namespace is not served: never added, being removed, or forbidden. */
+export class NamespaceUnavailable extends Schema.TaggedError<NamespaceUnavailable>()("NamespaceUnavailable", {
+  namespace: Schema.String,
+  message
+}) {}
+
+/** No pod could be had or made ready. Unless the cause is `permanent`, the pool tries again. */
+export class PodUnavailable extends Schema.TaggedError<PodUnavailable>()("PodUnavailable", {
+  permanent: Schema.Boolean,
+  message
+}) {}
+
+/** The executor cannot be reached, or is shutting down. */
+export class ExecutorUnavailable extends Schema.TaggedError<ExecutorUnavailable>()("ExecutorUnavailable", {
+  message
+}) {}
+
+export const InvokeError = Schema.Union(
+  CapacityExceeded,
+  SpecializationFailed,
+  NotSupported,
+  ObjectMissing,
+  PackageNotBuilt,
+  NamespaceUnavailable,
+  PodUnavailable,
+  ExecutorUnavailable
+)
+export type InvokeError = typeof InvokeError.Type
+
+export const statusOf = (error: InvokeError): 429 | 500 | 501 | 503 => {
+  switch (error._tag) {
+    case "CapacityExceeded":
+      return 429
+    case "SpecializationFailed":
+      return 500
+    case "NotSupported":
+      return 501
+    default:
+      return 503
+  }
+}

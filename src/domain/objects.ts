@@ -1,0 +1,205 @@
+/**
+ * The objects that we read. Decoding fills every default, so the rest of the code sees `""`, `0` or `[]`, as Go does,
+ * and `undefined` only where absence has a meaning of its own.
+ */
+import * as Schema from "effect/Schema"
+
+const or = <A, I>(schema: Schema.Schema<A, I>, fallback: NoInfer<A>) =>
+  Schema.optionalWith(schema, { default: () => fallback })
+const orEmpty = <A, I>(schema: Schema.Schema<A, I>) => or(schema, Schema.decodeUnknownSync(schema)({}))
+
+const text = or(Schema.String, "")
+const flag = or(Schema.Boolean, false)
+const count = or(Schema.NonNegativeInt, 0)
+const texts = or(Schema.Array(Schema.String), [])
+const textMap = or(Schema.Record({ key: Schema.String, value: Schema.String }), {})
+/** A Kubernetes type, or a feature of another component, that passes through us unread. */
+const opaque = Schema.optional(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
+
+export const Metadata = Schema.Struct({
+  name: Schema.NonEmptyString,
+  namespace: or(Schema.String, "default"),
+  uid: text,
+  resourceVersion: text,
+  generation: count,
+  creationTimestamp: text,
+  labels: textMap,
+  annotations: textMap
+})
+export type Metadata = typeof Metadata.Type
+
+/** An empty namespace means that of the object that refers. */
+const Reference = Schema.Struct({ namespace: text, name: Schema.NonEmptyString })
+
+export const FissionFunction = Schema.Struct({
+  kind: Schema.tag("Function"),
+  metadata: Metadata,
+  spec: Schema.Struct({
+    environment: orEmpty(Schema.Struct({ namespace: text, name: text })),
+    package: orEmpty(
+      Schema.Struct({
+        packageref: orEmpty(Schema.Struct({ namespace: text, name: text, resourceversion: text })),
+        functionName: text
+      })
+    ),
+    secrets: or(Schema.Array(Reference), []),
+    configmaps: or(Schema.Array(Reference), []),
+    InvokeStrategy: orEmpty(
+      Schema.Struct({
+        StrategyType: or(Schema.String, "execution"),
+        ExecutionStrategy: orEmpty(
+          Schema.Struct({
+            ExecutorType: or(Schema.Literal("poolmgr", "newdeploy", "container"), "poolmgr"),
+            MinScale: count,
+            MaxScale: count,
+            TargetCPUPercent: count,
+            SpecializationTimeout: count,
+            hpaMetrics: Schema.optional(Schema.Array(Schema.Unknown)),
+            hpaBehavior: opaque
+          })
+        )
+      })
+    ),
+    functionTimeout: count,
+    idletimeout: Schema.optional(Schema.NonNegativeInt),
+    concurrency: or(Schema.Int, 0),
+    requestsPerPod: count,
+    retainPods: count,
+    onceOnly: flag,
+    streaming: Schema.optional(
+      Schema.Struct({
+        protocol: or(Schema.Literal("auto", "sse", "chunked", "websocket"), "auto"),
+        idleTimeoutSeconds: count,
+        maxDurationSeconds: count
+      })
+    ),
+    resources: opaque,
+    podspec: opaque
+  })
+})
+export type FissionFunction = typeof FissionFunction.Type
+
+export const Environment = Schema.Struct({
+  kind: Schema.tag("Environment"),
+  metadata: Metadata,
+  spec: Schema.Struct({
+    version: or(Schema.Int.pipe(Schema.between(1, 3)), 1),
+    runtime: Schema.Struct({ image: text, container: opaque, podspec: opaque }),
+    poolsize: count,
+    allowedFunctionsPerContainer: or(Schema.Literal("single", "infinite"), "single"),
+    terminationGracePeriod: count,
+    resources: opaque,
+    keeparchive: flag,
+    imagepullsecret: text,
+    builder: opaque,
+    allowAccessToExternalNetwork: flag
+  })
+})
+export type Environment = typeof Environment.Type
+
+export const Archive = Schema.Struct({
+  type: text,
+  /** Base64. When not empty it wins over `url`. */
+  literal: text,
+  url: text,
+  checksum: orEmpty(Schema.Struct({ type: text, sum: text })),
+  oci: opaque
+})
+export type Archive = typeof Archive.Type
+
+export const Package = Schema.Struct({
+  kind: Schema.tag("Package"),
+  metadata: Metadata,
+  spec: Schema.Struct({
+    environment: orEmpty(Schema.Struct({ namespace: text, name: text })),
+    deployment: orEmpty(Archive),
+    source: orEmpty(Archive),
+    buildcmd: text
+  }),
+  status: orEmpty(Schema.Struct({ buildstatus: text, buildlog: text, lastUpdateTimestamp: text }))
+})
+export type Package = typeof Package.Type
+
+export const HTTPTrigger = Schema.Struct({
+  kind: Schema.tag("HTTPTrigger"),
+  metadata: Metadata,
+  spec: Schema.Struct({
+    relativeurl: text,
+    prefix: text,
+    keepPrefix: flag,
+    host: text,
+    method: text,
+    methods: texts,
+    functionref: Schema.Struct({
+      type: or(Schema.Literal("name", "function-weights"), "name"),
+      name: text,
+      functionweights: or(Schema.Record({ key: Schema.String, value: Schema.NonNegativeInt }), {})
+    }),
+    createingress: flag,
+    ingressconfig: orEmpty(Schema.Struct({ annotations: textMap, path: text, host: text, tls: text })),
+    corsConfig: Schema.optional(
+      Schema.Struct({
+        allowOrigins: texts,
+        allowMethods: texts,
+        allowHeaders: texts,
+        exposeHeaders: texts,
+        allowCredentials: flag,
+        maxAge: text
+      })
+    ),
+    routeConfig: opaque
+  })
+})
+export type HTTPTrigger = typeof HTTPTrigger.Type
+
+export const Secret = Schema.Struct({
+  kind: Schema.tag("Secret"),
+  metadata: Metadata,
+  type: text,
+  immutable: flag,
+  /** Base64. */
+  data: textMap,
+  stringData: textMap
+})
+export type Secret = typeof Secret.Type
+
+export const ConfigMap = Schema.Struct({
+  kind: Schema.tag("ConfigMap"),
+  metadata: Metadata,
+  immutable: flag,
+  data: textMap,
+  /** Base64. */
+  binaryData: textMap
+})
+export type ConfigMap = typeof ConfigMap.Type
+
+export const schemas = { Function: FissionFunction, Environment, Package, HTTPTrigger, Secret, ConfigMap }
+
+export type Kind = keyof typeof schemas
+export type ObjectOf<K extends Kind> = (typeof schemas)[K]["Type"]
+export type CatalogObject = ObjectOf<Kind>
+
+export interface ObjectName {
+  readonly namespace: string
+  readonly name: string
+}
+
+export interface ObjectRef extends ObjectName {
+  readonly kind: Kind
+}
+
+export const refOf = ({ kind, metadata }: CatalogObject): ObjectRef => ({
+  kind,
+  namespace: metadata.namespace,
+  name: metadata.name
+})
+
+/** Serves as a map key and in messages: `Function default/hello`. */
+export const describeRef = (ref: ObjectRef): string => `${ref.kind} ${ref.namespace}/${ref.name}`
+
+/** All five parts, always. Reuse of pods is decided by the UID and the revision, never by `resourceVersion`. */
+export interface FunctionKey extends ObjectName {
+  readonly uid: string
+  readonly resourceVersion: string
+  readonly generation: number
+}

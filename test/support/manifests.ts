@@ -1,0 +1,41 @@
+export const environment = (name = "node", spec = {}, metadata = {}) => ({
+  apiVersion: "fission.io/v1",
+  kind: "Environment" as const,
+  metadata: { name, ...metadata },
+  spec: { version: 3, poolsize: 3, runtime: { image: `effission-${name}` }, ...spec }
+})
+
+export const literalPackage = (name: string, code: string, metadata = {}, environmentName = "node") => ({
+  apiVersion: "fission.io/v1",
+  kind: "Package" as const,
+  metadata: { name, ...metadata },
+  spec: {
+    environment: { name: environmentName, namespace: metadata.namespace ?? "default" },
+    deployment: { type: "literal", literal: Buffer.from(code).toString("base64") }
+  },
+  status: { buildstatus: "succeeded" }
+})
+
+/** Refers to the Environment `node` and to the Package of its own name, unless `spec` says otherwise. */
+export const fissionFunction = (name: string, spec = {}, metadata = {}) => {
+  const namespace = metadata.namespace ?? "default"
+  return {
+    apiVersion: "fission.io/v1",
+    kind: "Function" as const,
+    metadata: { name, ...metadata },
+    spec: {
+      environment: { name: "node", namespace },
+      package: { packageref: { name, namespace } },
+      InvokeStrategy: { StrategyType: "execution", ExecutionStrategy: { ExecutorType: "poolmgr" } },
+      ...spec
+    }
+  }
+}
+
+/** Routes `GET` and `POST /<name>` to the Function of its own name, unless `spec` says otherwise. */
+export const trigger = (name: string, spec = {}, metadata = {}) => ({
+  apiVersion: "fission.io/v1",
+  kind: "HTTPTrigger" as const,
+  metadata: { name, ...metadata },
+  spec: { relativeurl: `/${name}`, methods: ["GET", "POST"], functionref: { type: "name", name }, ...spec }
+})
