@@ -17,6 +17,7 @@ const programs = [
   // The command, split so that a subcommand loads only what it uses.
 
   // The Node.js runtime.
+  { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" }
 
   // The fetcher, alone, since it is in every pod.
 ]

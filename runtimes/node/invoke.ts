@@ -1,0 +1,74 @@
+// One call of a function, and the answer that its result stands for.
+import type { Request, Response } from "express"
+import { Readable } from "node:stream"
+import type { Handler } from "./load.js"
+
+interface Result {
+  readonly status?: unknown
+  readonly body?: unknown
+  readonly headers?: unknown
+}
+
+const fail = (response: Response, error: unknown): void => {
+  console.error("Function error:", error)
+  if (response.writableEnded) return
+  // Ending the response would pass a part of it off as the whole.
+  if (response.headersSent) return void response.destroy()
+  for (const name of response.getHeaderNames()) response.removeHeader(name)
+  response.status(500).type("text").send("Internal server error")
+}
+
+const isAsyncIterable = (body: unknown): body is AsyncIterable<unknown> =>
+  typeof body === "object" && body !== null && Symbol.asyncIterator in body
+
+const stream = (response: Response, body: AsyncIterable<unknown>): void => {
+  const source = body instanceof Readable ? body : Readable.from(body, { objectMode: false })
+  source.on("error", (error) => fail(response, error))
+  source.on("close", () => {
+    if (!source.readableEnded && source.errored === null) response.destroy()
+  })
+  if (response.destroyed) return void source.destroy()
+  if (response.req.method === "HEAD") response.end()
+  else source.pipe(response)
+  response.on("close", () => source.destroy())
+}
+
+const send = (response: Response, { body, headers, status }: Result): void => {
+  if (headers) response.set(headers)
+  response.status(Number(status || 200))
+  if (isAsyncIterable(body)) stream(response, body)
+  else response.send(body)
+}
+
+const isAnswer = (result: Result | null | undefined): result is Result =>
+  Boolean(result?.status) || result?.body !== undefined
+
+export const invoke = (handler: Handler, request: Request, response: Response): void => {
+  let tookResponse = false
+  let answered = false
+  const context = {
+    request,
+    get response() {
+      if (!tookResponse) response.once("pipe", () => (answered = true))
+      tookResponse = true
+      return response
+    }
+  }
+  const settle = (result: Result | null | undefined): void => {
+    if (answered || response.headersSent) return
+    // `return {}` is how a function written for Fission says that it will answer through context.response.
+    if (!isAnswer(result) && tookResponse && result !== undefined && result !== null) return
+    answered = true
+    if (!isAnswer(result)) return fail(response, "the function must return { status, body, headers }")
+    try {
+      send(response, result)
+    } catch (error) {
+      fail(response, error)
+    }
+  }
+  const run = async (): Promise<void> => {
+    if (handler.length <= 1) return settle((await handler(context)) as Result | undefined)
+    await handler(context, (status: unknown, body: unknown, headers: unknown) => settle({ status, body, headers }))
+  }
+  run().catch((error: unknown) => fail(response, error))
+}

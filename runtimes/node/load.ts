@@ -1,0 +1,103 @@
+// Loads a function's module, CommonJS or ES, whatever its file is called.
+import { copyFileSync, existsSync, readFileSync, realpathSync, statSync, symlinkSync } from "node:fs"
+import { createRequire } from "node:module"
+import { basename, dirname, join, resolve } from "node:path"
+import { fileURLToPath, pathToFileURL } from "node:url"
+import { compileFunction } from "node:vm"
+import { LoadError, resolveEntrypoint } from "./entrypoint.js"
+import { explain } from "./explain.js"
+
+export type Handler = (...args: Array<unknown>) => unknown
+
+const nearestModules = (folder: string): string | undefined => {
+  const modules = join(folder, "node_modules")
+  if (existsSync(modules)) return modules
+  return dirname(folder) === folder ? undefined : nearestModules(dirname(folder))
+}
+
+/** The project's libraries on a laptop; in an image, those installed beside the runtime. */
+const linkModules = (filepath: string): void => {
+  const modules = nearestModules(
+    resolve(process.env["EFFISSION_PROJECT_DIR"] || fileURLToPath(new URL(".", import.meta.url)))
+  )
+  if (modules === undefined || nearestModules(dirname(filepath)) === modules) return
+  try {
+    // A link is the one way that both `require` and `import` follow.
+    symlinkSync(modules, join(dirname(filepath), "node_modules"))
+  } catch {
+    // One is there already, or the folder is read-only: a library that is then missing is named on load.
+  }
+}
+
+/** Undefined if the text is CommonJS; else why it is not. */
+const commonJsError = (source: string, filename: string): Error | undefined => {
+  try {
+    compileFunction(source, ["exports", "require", "module", "__filename", "__dirname"], { filename })
+    return undefined
+  } catch (error) {
+    return error as Error
+  }
+}
+
+const detectsModules = (process.features as { require_module?: boolean }).require_module === true
+const moduleSyntax = /^\s*(?:import|export)\b|\bexport\s+(?:default|const|function|async|\{)/m
+
+const importFile = (file: string): Promise<unknown> => import(pathToFileURL(file).href)
+
+/** The module's namespace. `require` is taken where it can be, being several milliseconds faster. */
+const loadModule = async (file: string): Promise<unknown> => {
+  if (file.endsWith(".mjs")) return importFile(file)
+  const source = readFileSync(file, "utf8")
+  const error = file.endsWith(".cjs") ? undefined : commonJsError(source.replace(/^\uFEFF/, ""), file)
+  if (error === undefined) return { default: createRequire(file)(file) as unknown }
+  if (!moduleSyntax.test(source)) throw error
+  if (detectsModules) return importFile(file)
+  // Before 20.19, Node takes a file for an ES module only by its name or its package.json.
+  copyFileSync(file, `${file}.mjs`)
+  return importFile(`${file}.mjs`)
+}
+
+const member = (value: unknown, name: string): unknown =>
+  (typeof value === "object" && value !== null) || typeof value === "function"
+    ? (value as Record<string, unknown>)[name]
+    : undefined
+
+const pickHandler = (namespace: unknown, exportName: string | undefined, file: string): Handler => {
+  const main = member(namespace, "default")
+  // The second candidate of a default export is what TypeScript and Babel compile `export default` to.
+  const candidates =
+    exportName === undefined
+      ? [main, member(main, "default")]
+      : [member(namespace, exportName), member(main, exportName)]
+  const handler = candidates.find((candidate) => typeof candidate === "function")
+  if (handler !== undefined) return handler as Handler
+  const offered = Object.entries({ ...Object(main), ...Object(namespace) } as object)
+    .filter(([, value]) => typeof value === "function")
+    .map(([name]) => name)
+  const wanted = exportName === undefined ? "no default function" : `no function "${exportName}"`
+  const hint = offered.length > 0 ? `; it has ${offered.join(", ")} (an entry point reads "module.export")` : ""
+  throw new LoadError(`${basename(file)} exports ${wanted}${hint}`)
+}
+
+/** Rejects with a LoadError that names the cause. */
+export const loadHandler = async (filepath: string, functionName: string): Promise<Handler> => {
+  const entrypoint = resolveEntrypoint(resolve(filepath), functionName)
+  const file = realpathSync(entrypoint.file)
+  linkModules(resolve(filepath))
+  try {
+    return pickHandler(await loadModule(file), entrypoint.exportName, file)
+  } catch (error) {
+    const isFolder = statSync(filepath, { throwIfNoEntry: false })?.isDirectory() === true
+    throw new LoadError(explain(error, file, isFolder ? realpathSync(filepath) : undefined))
+  }
+}
+
+/** Runs the loaders' own code once, so that the first real load does not pay to compile it. */
+export const warmLoader = async (): Promise<void> => {
+  const self = fileURLToPath(import.meta.url)
+  resolveEntrypoint(dirname(self), basename(self))
+  commonJsError("module.exports = () => {}", self)
+  createRequire(self).resolve(realpathSync(self))
+  const empty = "data:text/javascript,export default () => {}"
+  pickHandler(await import(empty), undefined, self)
+}

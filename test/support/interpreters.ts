@@ -1,0 +1,41 @@
+import { spawnSync } from "node:child_process"
+import type { TestContext } from "vitest"
+
+const probes = {
+  node: { command: [process.execPath, "--version"], install: "Node.js" },
+  python: {
+    command: ["python3", "-c", "import sys; assert sys.version_info >= (3, 9)"],
+    install: "Python 3.9 or later"
+  },
+  flask: { command: ["python3", "-c", "import flask"], install: "Flask (pip install flask)" },
+  php: {
+    command: ["php", "-r", "exit(PHP_VERSION_ID >= 80100 && function_exists('pcntl_fork') ? 0 : 1);"],
+    install: "PHP 8.1 or later with pcntl (php-cli)"
+  },
+  psr7: {
+    command: ["php", "-r", "require 'Nyholm/Psr7/autoload.php';"],
+    install: "a PSR-7 library on PHP's include path (php-nyholm-psr7)"
+  }
+} as const
+
+export type Interpreter = keyof typeof probes
+
+const found = new Map<Interpreter, boolean>()
+
+export const isInstalled = (name: Interpreter): boolean => {
+  const [program, ...args] = probes[name].command
+  if (!found.has(name)) found.set(name, spawnSync(program, args, { stdio: "ignore" }).status === 0)
+  return found.get(name) === true
+}
+
+/**
+ * Call first in a test, with its context: `it("…", (context) => { needs(context, "php"); … })`.
+ * Skips the test, with the reason, where something is missing. In CI it fails instead, so that no skip goes unseen.
+ */
+export const needs = (context: Pick<TestContext, "skip">, ...names: ReadonlyArray<Interpreter>): void => {
+  const missing = names.filter((name) => !isInstalled(name))
+  if (missing.length === 0) return
+  const reason = `needs ${missing.map((name) => probes[name].install).join(" and ")}`
+  if (process.env["CI"]) throw new Error(`This test ${reason}`)
+  context.skip(reason)
+}
