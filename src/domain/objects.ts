@@ -8,9 +8,13 @@ const or = <A, I>(schema: Schema.Schema<A, I>, fallback: NoInfer<A>) =>
   Schema.optionalWith(schema, { default: () => fallback })
 const orEmpty = <A, I>(schema: Schema.Schema<A, I>) => or(schema, Schema.decodeUnknownSync(schema)({}))
 
+/** Descriptions finish the sentence "… must be". */
+const Whole = Schema.Int.annotations({ description: "a whole number" })
+const Count = Whole.pipe(Schema.nonNegative({ description: "0 or more" }))
+
 const text = or(Schema.String, "")
 const flag = or(Schema.Boolean, false)
-const count = or(Schema.NonNegativeInt, 0)
+const count = or(Count, 0)
 const texts = or(Schema.Array(Schema.String), [])
 const textMap = or(Schema.Record({ key: Schema.String, value: Schema.String }), {})
 /** A Kubernetes type, or a feature of another component, that passes through us unread. */
@@ -61,8 +65,8 @@ export const FissionFunction = Schema.Struct({
       })
     ),
     functionTimeout: count,
-    idletimeout: Schema.optional(Schema.NonNegativeInt),
-    concurrency: or(Schema.Int, 0),
+    idletimeout: Schema.optional(Count),
+    concurrency: or(Whole, 0),
     requestsPerPod: count,
     retainPods: count,
     onceOnly: flag,
@@ -83,7 +87,7 @@ export const Environment = Schema.Struct({
   kind: Schema.tag("Environment"),
   metadata: Metadata,
   spec: Schema.Struct({
-    version: or(Schema.Int.pipe(Schema.between(1, 3)), 1),
+    version: or(Whole.pipe(Schema.between(1, 3, { description: "1, 2 or 3" })), 1),
     runtime: Schema.Struct({ image: text, container: opaque, podspec: opaque }),
     poolsize: count,
     allowedFunctionsPerContainer: or(Schema.Literal("single", "infinite"), "single"),
@@ -133,7 +137,7 @@ export const HTTPTrigger = Schema.Struct({
     functionref: Schema.Struct({
       type: or(Schema.Literal("name", "function-weights"), "name"),
       name: text,
-      functionweights: or(Schema.Record({ key: Schema.String, value: Schema.NonNegativeInt }), {})
+      functionweights: or(Schema.Record({ key: Schema.String, value: Count }), {})
     }),
     createingress: flag,
     ingressconfig: orEmpty(Schema.Struct({ annotations: textMap, path: text, host: text, tls: text })),
