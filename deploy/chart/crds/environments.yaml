@@ -1,0 +1,84 @@
+# Written by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: environments.fission.io
+spec:
+  group: fission.io
+  scope: Namespaced
+  names:
+    kind: Environment
+    listKind: EnvironmentList
+    singular: environment
+    plural: environments
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Image
+          type: string
+          jsonPath: .spec.runtime.image
+        - name: Pool
+          type: integer
+          jsonPath: .spec.poolsize
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          x-kubernetes-preserve-unknown-fields: true
+          properties:
+            spec:
+              type: object
+              nullable: true
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                version:
+                  type: number
+                  nullable: true
+                runtime:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    image:
+                      type: string
+                      nullable: true
+                    container:
+                      type: object
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    podspec:
+                      type: object
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                poolsize:
+                  type: number
+                  nullable: true
+                allowedFunctionsPerContainer:
+                  type: string
+                  nullable: true
+                terminationGracePeriod:
+                  type: number
+                  nullable: true
+                resources:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                keeparchive:
+                  type: boolean
+                  nullable: true
+                imagepullsecret:
+                  type: string
+                  nullable: true
+                builder:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                allowAccessToExternalNetwork:
+                  type: boolean
+                  nullable: true

@@ -1,0 +1,27 @@
+# Written by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: timetriggers.fission.io
+spec:
+  group: fission.io
+  scope: Namespaced
+  names:
+    kind: TimeTrigger
+    listKind: TimeTriggerList
+    singular: timetrigger
+    plural: timetriggers
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          x-kubernetes-preserve-unknown-fields: true
