@@ -1,0 +1,197 @@
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import { type Leave, LEAVES } from "../../domain/kubernetes/leaves.js"
+import { duration, list, oneOf, onOff, type Parser, type Settings, text } from "./Setting.js"
+
+const matching = (placeholder: string, pattern: RegExp, expected: string): Parser<string> => ({
+  placeholder,
+  parse: (value) => (pattern.test(value) ? Either.right(value) : Either.left(expected))
+})
+
+const installationName = matching(
+  "name",
+  /^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/,
+  "at most 40 lower-case letters, digits and inner hyphens"
+)
+
+const NAMESPACE = /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/
+const namespaceName = matching("name", NAMESPACE, "the name of a namespace")
+
+const namespaceNames: Parser<ReadonlyArray<string>> = {
+  placeholder: list.placeholder,
+  parse: (value) => Either.flatMap(list.parse(value), (names) => Either.all(names.map(namespaceName.parse)))
+}
+
+const quantity = matching("quantity", /^(\d+(\.\d+)?([mkMGT]|[KMGT]i)?)?$/, "a quantity such as 10m or 64Mi")
+
+const pullPolicy = matching("policy", /^(Always|IfNotPresent|Never)$/, "Always, IfNotPresent or Never")
+
+const leaves: Parser<ReadonlyArray<Leave>> = {
+  placeholder: list.placeholder,
+  parse: (value) => Either.flatMap(list.parse(value), (names) => Either.all(names.map(oneOf(...LEAVES).parse)))
+}
+
+const jsonObject: Parser<Readonly<Record<string, unknown>>> = {
+  placeholder: "json",
+  parse: (value) => {
+    const parsed = Either.getOrUndefined(Either.try((): unknown => JSON.parse(value)))
+    return Predicate.isRecord(parsed) ? Either.right(parsed) : Either.left("a JSON object")
+  }
+}
+
+/** How to reach the API server. */
+export const connectionSettings = {
+  kubeconfig: {
+    flag: "kubeconfig",
+    variable: "KUBECONFIG",
+    about: "The kubeconfig to use. Without it: the pod's service account, or else ~/.kube/config",
+    fallback: "",
+    parser: text
+  },
+  serviceHost: {
+    variable: "KUBERNETES_SERVICE_HOST",
+    about: "The API server's host, which Kubernetes gives to every pod",
+    fallback: "",
+    parser: text
+  },
+  servicePort: {
+    variable: "KUBERNETES_SERVICE_PORT",
+    about: "The API server's port, which Kubernetes gives to every pod",
+    fallback: "443",
+    parser: text
+  },
+  requestMs: {
+    flag: "kube-timeout",
+    variable: "EFFISSION_KUBE_TIMEOUT",
+    about: "The deadline for one request to the API server",
+    fallback: "15s",
+    parser: duration
+  }
+} satisfies Settings
+
+/** Which namespaces are served, and by whom. The router and the executor must agree on these. */
+export const scopeSettings = {
+  installation: {
+    flag: "installation",
+    variable: "EFFISSION_INSTALLATION",
+    about: "Names this installation on all that it owns. Changing it orphans the pools",
+    fallback: "effission",
+    parser: installationName
+  },
+  ownNamespace: {
+    flag: "own-namespace",
+    variable: "POD_NAMESPACE",
+    about: "Where the router, the executor and its Lease are. It is never served",
+    fallback: "effission",
+    parser: namespaceName
+  },
+  scope: {
+    flag: "scope",
+    variable: "EFFISSION_SCOPE",
+    about: "Serve only the listed namespaces, under Roles, or also those that match the selector",
+    fallback: "namespaced",
+    parser: oneOf("namespaced", "cluster")
+  },
+  defaultNamespace: {
+    flag: "default-namespace",
+    variable: "FISSION_DEFAULT_NAMESPACE",
+    about: "A namespace to serve. If none is listed at all, `default` is served",
+    fallback: "",
+    parser: namespaceName
+  },
+  namespaces: {
+    flag: "namespaces",
+    variable: "FISSION_RESOURCE_NAMESPACES",
+    about: "More namespaces to serve",
+    fallback: "",
+    parser: namespaceNames
+  },
+  namespaceSelector: {
+    flag: "namespace-selector",
+    variable: "EFFISSION_NAMESPACE_SELECTOR",
+    about: "In cluster scope, the label selector of further namespaces to serve",
+    fallback: "fission.io/enabled=true",
+    parser: text
+  }
+} satisfies Settings
+
+const fetcherQuantity = (flag: string, variable: string, what: string, fallback = "") => ({
+  flag,
+  variable,
+  about: `The fetcher container's ${what}`,
+  fallback,
+  parser: quantity
+})
+
+/** What goes into a pool's pods. */
+export const podSettings = {
+  ownFetcherImage: {
+    flag: "own-fetcher-image",
+    variable: "EFFISSION_FETCHER_IMAGE",
+    about: "The image of effission's fetcher",
+    fallback: "effission-fetcher",
+    parser: text
+  },
+  fetcherImage: {
+    flag: "fetcher-image",
+    variable: "FETCHER_IMAGE",
+    about: "Another fetcher to use in its place, such as Fission's",
+    fallback: "",
+    parser: text
+  },
+  fetcherPullPolicy: {
+    flag: "fetcher-pull-policy",
+    variable: "FETCHER_IMAGE_PULL_POLICY",
+    about: "The pull policy of the fetcher's image",
+    fallback: "IfNotPresent",
+    parser: pullPolicy
+  },
+  runtimePullPolicy: {
+    flag: "runtime-pull-policy",
+    variable: "RUNTIME_IMAGE_PULL_POLICY",
+    about: "The pull policy of Environments' images",
+    fallback: "IfNotPresent",
+    parser: pullPolicy
+  },
+  fetcherCpuMin: fetcherQuantity("fetcher-cpu-min", "FETCHER_MINCPU", "CPU request", "10m"),
+  fetcherCpuMax: fetcherQuantity("fetcher-cpu-max", "FETCHER_MAXCPU", "CPU limit"),
+  fetcherMemoryMin: fetcherQuantity("fetcher-memory-min", "FETCHER_MINMEM", "memory request", "32Mi"),
+  fetcherMemoryMax: fetcherQuantity("fetcher-memory-max", "FETCHER_MAXMEM", "memory limit"),
+  podSpecPatch: {
+    flag: "runtime-podspec",
+    variable: "EFFISSION_RUNTIME_PODSPEC",
+    about: "A pod spec that is merged into every pool's, before the Environment's own",
+    fallback: "{}",
+    parser: jsonObject
+  },
+  leaves: {
+    flag: "allow",
+    variable: "EFFISSION_ALLOW",
+    about: `What Environments may ask for, of ${LEAVES.join(", ")}`,
+    fallback: "",
+    parser: leaves
+  },
+  ownerless: {
+    flag: "no-owner-references",
+    variable: "DISABLE_OWNER_REFERENCES",
+    about: "Do not make Environments and Functions the owners of their pools and pods",
+    fallback: "false",
+    parser: onOff
+  }
+} satisfies Settings
+
+export const leaderSettings = {
+  podName: {
+    variable: "POD_NAME",
+    about: "The executor's own pod, which it labels while it leads",
+    fallback: "",
+    parser: text
+  },
+  leaseMs: {
+    flag: "lease-duration",
+    variable: "EFFISSION_LEASE_DURATION",
+    about: "How long a standby waits for a silent leader",
+    fallback: "12s",
+    parser: duration
+  }
+} satisfies Settings
