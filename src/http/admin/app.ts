@@ -1,0 +1,53 @@
+import type * as HttpApp from "@effect/platform/HttpApp"
+import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import { reportOf } from "../../domain/report.js"
+import { Readiness } from "../../services/Readiness.js"
+import { factsOf } from "./facts.js"
+
+type Services = Context.Context<Readiness>
+type Handler = (services: Services, query: URLSearchParams) => Effect.Effect<HttpServerResponse.HttpServerResponse>
+
+const say = (status: number, text: string, headers: Record<string, string> = {}) =>
+  Effect.succeed(HttpServerResponse.text(`${text}\n`, { status, headers }))
+
+const readyz: Handler = (services) => {
+  const pending = Context.get(services, Readiness).pending()
+  return pending.length === 0 ? say(200, "ok") : say(503, `waiting for: ${pending.join(", ")}`)
+}
+
+const status: Handler = (services, query) => {
+  const limit = query.get("limit")
+  if (limit !== null && !/^\d{1,9}$/.test(limit)) return say(400, "limit must be a whole number")
+  return Effect.map(Clock.currentTimeMillis, (now) =>
+    HttpServerResponse.unsafeJson(
+      reportOf(factsOf(services, new Date(now)), {
+        name: query.get("name") ?? undefined,
+        filter: query.get("filter") ?? undefined,
+        limit: limit === null ? undefined : Number(limit)
+      })
+    )
+  )
+}
+
+const handlers = new Map<string, Handler>([
+  ["/healthz", () => say(200, "ok")],
+  ["/readyz", readyz],
+  ["/status", status]
+])
+
+/** The admin port's routes, all read-only. `services` is asked on each request, since a process gains some late. */
+export const adminApp = (services: () => Services): HttpApp.Default =>
+  Effect.flatMap(HttpServerRequest.HttpServerRequest, ({ method, url }) => {
+    const [path = ""] = url.split("?", 1)
+    const handler = handlers.get(path)
+    if (handler === undefined) return say(404, `this is effission's admin port, with ${[...handlers.keys()].join(" ")}`)
+    if (method !== "GET" && method !== "HEAD") return say(405, "the admin port is read-only", { allow: "GET, HEAD" })
+    return handler(services(), new URLSearchParams(url.slice(path.length)))
+  }).pipe(
+    Effect.tapDefect((cause) => Effect.logError("the admin port failed to answer", cause)),
+    Effect.map(HttpServerResponse.setHeaders({ "cache-control": "no-store", "x-content-type-options": "nosniff" }))
+  )
