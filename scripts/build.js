@@ -15,6 +15,14 @@ const common = {
 
 const programs = [
   // The command, split so that a subcommand loads only what it uses.
+  {
+    entryPoints: { effission: "src/cli/main.ts" },
+    outdir: "dist/bin",
+    splitting: true,
+    // Names stay, for the sake of stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true
+  },
 
   // The Node.js runtime.
   { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" }

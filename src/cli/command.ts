@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { read, type Setting, type Settings } from "../services/settings/Setting.js"
+import { toParser } from "./help.js"
 
 /** Ends the command with status 1 and this line. With no message, the command has already said why. */
 export class CommandFailed extends Data.TaggedError("CommandFailed")<{ readonly message: string }> {}
@@ -16,12 +17,17 @@ export type Defaults = Readonly<Record<string, string>>
 /** Any failure that has a message is printed as one line. */
 export type Program = Effect.Effect<unknown, { readonly message: string }, Scope.Scope>
 
+export interface Subcommand {
+  readonly name: string
+  readonly command: Command.Command<string, never, { readonly message: string }, unknown>
+}
+
 export interface CommandSpec<Args extends Command.Command.Config> {
   readonly about: string
   /** Each setting becomes a flag, and is checked before anything starts. Groups may overlap. */
   readonly settings?: ReadonlyArray<Settings>
   readonly defaults?: Defaults
-  /** Arguments, and options that are no settings. */
+  /** Arguments, and options that are no settings. A path is `Args.text`: the command itself says what is missing. */
   readonly args: Args
   /** Imports the command's code only now, so that no other command pays for it. */
   readonly run: (args: Command.Command.ParseConfig<Args>) => Promise<Program>
@@ -55,21 +61,21 @@ const optionOf = (flag: string, setting: Setting<unknown>, fallback: string): Op
 }
 
 /** A subcommand whose Layers read a flag, else its variable, else the command's default, else the setting's. */
-export const command = <Name extends string, const Args extends Command.Command.Config>(
-  name: Name,
+export const command = <const Args extends Command.Command.Config>(
+  name: string,
   { about, settings: groups = [], defaults = {}, args, run }: CommandSpec<Args>
-) => {
+): Subcommand => {
   const settings = Object.fromEntries(groups.flatMap(Object.values<Setting<unknown>>).map((it) => [it.variable, it]))
   const flags = Options.all(
     Object.fromEntries(
       Object.entries(settings).flatMap(([variable, setting]) =>
         setting.flag === undefined
           ? []
-          : [[variable, optionOf(setting.flag, setting, defaults[variable] ?? setting.fallback)]]
+          : [[variable, optionOf(toParser(setting.flag), setting, defaults[variable] ?? setting.fallback)]]
       )
     )
   )
-  return Command.make(name, { args, flags }, (parsed) => {
+  const made = Command.make(name, { args, flags }, (parsed) => {
     const given = parsed as { args: Command.Command.ParseConfig<Args>; flags: Record<string, string | undefined> }
     const provider = ConfigProvider.orElse(providerOf(given.flags), () => providerOf({ ...process.env }))
     return read(settings).pipe(
@@ -79,5 +85,6 @@ export const command = <Name extends string, const Args extends Command.Command.
       withDefaults(defaults),
       Effect.withConfigProvider(provider)
     )
-  }).pipe(Command.withDescription(about))
+  })
+  return { name, command: Command.withDescription(made, about) as Subcommand["command"] }
 }

@@ -1,20 +1,19 @@
 import { join } from "node:path"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type { Blueprint } from "../../domain/pod.js"
 import type { LoadError } from "./failures.js"
-import { load } from "./load.js"
-import { type Mount, mountOf, writeMounts } from "./mounts.js"
+import { load, type LoadRequest } from "./load.js"
+import { type Mount, writeMounts } from "./mounts.js"
 import { type Code, type FetchRules, placeCode } from "./placeCode.js"
 
-/** What to load. Plain JSON, so that it can be sent to a pod. */
+/** What to load. */
 export interface LoadJob {
   readonly code: Code
   readonly keepArchive: boolean
-  readonly environmentVersion: number
-  readonly functionName: string
-  /** The Function's metadata, which the runtime is given. */
-  readonly metadata: object
+  /** What the code is called in `codeDir`: one plain name. */
+  readonly filename: string
+  /** Its `filepath` is replaced by the code's real path. */
+  readonly loadRequest: LoadRequest
   readonly secrets: ReadonlyArray<Mount>
   readonly configMaps: ReadonlyArray<Mount>
 }
@@ -33,17 +32,6 @@ export interface LoadSite extends FetchRules {
   readonly timed?: (phase: "fetchMs" | "loadMs", millis: number) => void
 }
 
-export const jobOf = ({ fn, environment, archive, secrets, configMaps }: Blueprint): LoadJob => ({
-  code: { literal: archive.literal, url: archive.url, checksum: archive.checksum },
-  keepArchive: environment.spec.keeparchive,
-  environmentVersion: environment.spec.version,
-  functionName: fn.spec.package.functionName,
-  // Go leaves out a time that is not set, and cannot read an empty one.
-  metadata: { ...fn.metadata, creationTimestamp: fn.metadata.creationTimestamp || undefined },
-  secrets: secrets.map(mountOf),
-  configMaps: configMaps.map(mountOf)
-})
-
 /**
  * Places a function's code, Secrets and ConfigMaps where Fission's runtimes look for them, and has the runtime load
  * it. `SpecializationFailed` would recur on any pod; `PodUnavailable` may not.
@@ -54,14 +42,13 @@ export const fetchAndLoad = (job: LoadJob, site: LoadSite): Effect.Effect<void, 
       site.timed?.(phase, Duration.toMillis(duration))
       return result
     })
-  const { functionName, metadata, environmentVersion: envVersion } = job
-  const filepath = join(site.codeDir, envVersion < 2 ? "user" : "deployarchive")
+  const filepath = join(site.codeDir, job.filename)
   const fetching = Effect.all([
     placeCode(job.code, job.keepArchive, filepath, site),
     writeMounts("Secret", job.secrets, site.secretsDir),
     writeMounts("ConfigMap", job.configMaps, site.configsDir)
   ])
-  const loadRequest = { filepath, functionName, url: "", FunctionMetadata: metadata, envVersion }
+  const loadRequest = { ...job.loadRequest, filepath }
   return Effect.zipRight(
     timed("fetchMs", fetching),
     timed("loadMs", load(site.runtime, loadRequest, site.runtimePatienceMs))

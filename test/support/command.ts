@@ -1,0 +1,60 @@
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { type AddressInfo, createServer } from "node:net"
+import { fileURLToPath } from "node:url"
+import { onTestFinished } from "vitest"
+import { until } from "./until.js"
+
+export const BIN = fileURLToPath(new URL("../../dist/bin/effission.js", import.meta.url))
+
+export interface CommandOptions {
+  readonly env?: Record<string, string | undefined>
+  readonly cwd?: string
+}
+
+export const freePort = async (): Promise<number> => {
+  const server = createServer().listen(0, "127.0.0.1")
+  await once(server, "listening")
+  const { port } = server.address() as AddressInfo
+  await once(server.close(), "close")
+  return port
+}
+
+/** Starts the bundled command in its own process group, as a shell does. It is killed when the running test ends. */
+export const startCommand = (args: ReadonlyArray<string | number>, { env, cwd }: CommandOptions = {}) => {
+  const child = spawn(process.execPath, [BIN, ...args.map(String)], {
+    cwd,
+    env: { ...process.env, NO_COLOR: "1", ...env },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"]
+  })
+  const seen = { stdout: "", stderr: "", both: "" }
+  for (const name of ["stdout", "stderr"] as const) {
+    child[name].setEncoding("utf8").on("data", (text) => {
+      seen[name] += text
+      seen.both += text
+    })
+  }
+  const ended = once(child, "close").then(([code, signal]) => ({ code, signal, ...seen }))
+  onTestFinished(async ({ task }) => {
+    child.kill("SIGKILL")
+    await ended
+    if (task.result?.state === "fail") console.log(`effission ${args.join(" ")}\n${seen.both.slice(-6000)}`)
+  })
+  const stop = (signal: NodeJS.Signals = "SIGTERM") => {
+    child.kill(signal)
+    return ended
+  }
+  const printed = (pattern: RegExp) => until(`it prints ${pattern}`, () => pattern.exec(seen.both))
+  return { child, pid: child.pid as number, ended, stop, printed, output: () => seen.both }
+}
+
+/** Runs the bundled command to its end. */
+export const runCommand = (args: ReadonlyArray<string | number>, options?: CommandOptions) =>
+  startCommand(args, options).ended
+
+/** The admin port's `/status`. */
+export const statusAt = async (adminUrl: string) => (await fetch(`${adminUrl}/status`)).json()
+
+export const untilReady = (adminUrl: string) =>
+  until(`${adminUrl} is ready`, async () => (await fetch(`${adminUrl}/readyz`)).ok)
