@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { read, type Setting, type Settings } from "../services/settings/Setting.js"
-import { toParser } from "./help.js"
+import { type AnyCommand, toParser } from "./help.js"
 
 /** Ends the command with status 1 and this line. With no message, the command has already said why. */
 export class CommandFailed extends Data.TaggedError("CommandFailed")<{ readonly message: string }> {}
@@ -19,7 +19,7 @@ export type Program = Effect.Effect<unknown, { readonly message: string }, Scope
 
 export interface Subcommand {
   readonly name: string
-  readonly command: Command.Command<string, never, { readonly message: string }, unknown>
+  readonly command: AnyCommand
 }
 
 export interface CommandSpec<Args extends Command.Command.Config> {
@@ -86,5 +86,5 @@ export const command = <const Args extends Command.Command.Config>(
       Effect.withConfigProvider(provider)
     )
   })
-  return { name, command: Command.withDescription(made, about) as Subcommand["command"] }
+  return { name, command: Command.withDescription(made, about) as AnyCommand }
 }

@@ -4,7 +4,7 @@ import * as Command from "@effect/cli/Command"
 import type { HelpDoc } from "@effect/cli/HelpDoc"
 import type { Span } from "@effect/cli/HelpDoc/Span"
 
-export type AnyCommand = Pick<Command.Command<string, never, never, never>, "descriptor">
+export type AnyCommand = Command.Command<string, never, { readonly message: string }, unknown>
 
 /** An argument, as in `<path>`, or a flag, as in `-w, --watch` or `--port number`. */
 export interface Row {
@@ -12,7 +12,7 @@ export interface Row {
   readonly about: string
 }
 
-const WIDTH = 100
+const WIDTH = 110
 const TERM_WIDTH_MAX = 34
 const BOILERPLATE = /^(This setting is optional|A user-defined piece of text|A true or false value|An integer)\b/
 
@@ -37,7 +37,7 @@ export const proseOf = (doc: HelpDoc): string =>
     .join(" ")
 
 const docOf = (command: AnyCommand): HelpDoc =>
-  Command.getHelp(command as Command.Command<string, never, never, never>, CliConfig.defaultConfig)
+  Command.getHelp(command, CliConfig.make({ showBuiltIns: false }))
 
 export const rowsOf = (command: AnyCommand): ReadonlyArray<Row> =>
   blocksOf(docOf(command))
@@ -47,7 +47,8 @@ export const rowsOf = (command: AnyCommand): ReadonlyArray<Row> =>
 const columns = (rows: ReadonlyArray<Row>): string => {
   const indent = Math.max(8, ...rows.map(({ term }) => term.length + 4).filter((width) => width <= TERM_WIDTH_MAX))
   const margin = `\n${" ".repeat(indent)}`
-  const line = new RegExp(`\\S.{0,${WIDTH - indent - 1}}(?= |$)|\\S+`, "g")
+  // What stands in brackets at the end stays together.
+  const line = new RegExp(`\\S.{0,${WIDTH - indent - 1}}(?<!\\[[^\\]]*)(?= |$)|\\[.*|\\S+`, "g")
   return rows
     .map(({ term, about }) => {
       const left = term.length + 4 > indent ? `  ${term}${margin}` : `  ${term}`.padEnd(indent)
