@@ -15,12 +15,10 @@ export interface LogRecord {
 
 const safeFields = ({ fields }: LogRecord): Array<Field> =>
   fields
-    .map(
-      ([name, value]): Field => [
-        name,
-        isSecretName(name) ? REDACTED : typeof value === "string" ? redactUrls(value) : value
-      ]
-    )
+    .map(([name, value]): Field => [
+      name,
+      isSecretName(name) ? REDACTED : typeof value === "string" ? redactUrls(value) : value
+    ])
     .sort(([a], [b]) => (a < b ? -1 : 1))
 
 export const jsonLine = (record: LogRecord): string => {

@@ -141,9 +141,11 @@ const matching = (facts: Facts, { name, filter = "" }: Query): Lists => {
 export const reportOf = (facts: Facts, query: Query): Report => {
   const all = matching(facts, query)
   const cut = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> => items.slice(0, query.limit)
-  const unreadyFirst = (a: NamespaceStatus, b: NamespaceStatus) => Number(a.state === "ready") - Number(b.state === "ready")
+  const unreadyFirst = (a: NamespaceStatus, b: NamespaceStatus) =>
+    Number(a.state === "ready") - Number(b.state === "ready")
   const errorsFirst = (a: Problem, b: Problem) => Number(a.severity === "warning") - Number(b.severity === "warning")
-  const order = query.limit === undefined ? byName : (a: FunctionStatus, b: FunctionStatus) => rankOf(a) - rankOf(b) || byName(a, b)
+  const order =
+    query.limit === undefined ? byName : (a: FunctionStatus, b: FunctionStatus) => rankOf(a) - rankOf(b) || byName(a, b)
   const lastStarts = new Map<string, HistoryEntry>()
   for (const entry of all.history.toReversed()) if (entry.event !== "podEnded") lastStarts.set(keyOf(entry), entry)
   return {

@@ -20,7 +20,8 @@ export const factsOf = (services: Context.Context<Readiness>, time: Date): Facts
   return {
     time,
     pending: Context.get(services, Readiness).pending(),
-    namespaces: find(Namespaces)?.list() ?? [...(catalog?.namespaces() ?? [])].map((name) => ({ name, state: "ready" })),
+    namespaces:
+      find(Namespaces)?.list() ?? [...(catalog?.namespaces() ?? [])].map((name) => ({ name, state: "ready" })),
     problems: find(Problems)?.list() ?? [],
     pools,
     uncalled: [...(catalog?.list("Function") ?? [])]

@@ -39,7 +39,8 @@ export const logSettings = {
 
 const ratio: Parser<number> = {
   placeholder: "ratio",
-  parse: (value) => (Number(value) >= 0 && Number(value) <= 1 ? Either.right(Number(value)) : Either.left("from 0 to 1"))
+  parse: (value) =>
+    Number(value) >= 0 && Number(value) <= 1 ? Either.right(Number(value)) : Either.left("from 0 to 1")
 }
 
 const otel = <A>(name: string, about: string, fallback: string, parser: Parser<A>) => ({

@@ -1,0 +1,33 @@
+import { createServer } from "node:http"
+import * as HttpMiddleware from "@effect/platform/HttpMiddleware"
+import { makeHandler } from "@effect/platform-node/NodeHttpServer"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+import type { Readiness } from "../../services/Readiness.js"
+import { listen, type ListenFailed, type Where } from "../listen.js"
+import { adminApp } from "./app.js"
+
+export interface Admin {
+  readonly port: number
+  /** Also shows the services in the caller's context, until its Scope closes. For those built after the port opened. */
+  readonly show: Effect.Effect<void, never, Scope.Scope>
+}
+
+/** Serves the admin port until the Scope closes. It shows whichever services it finds in the caller's context. */
+export const serveAdmin = (where: Where): Effect.Effect<Admin, ListenFailed, Readiness | Scope.Scope> =>
+  Effect.gen(function* () {
+    const first = yield* Effect.context<Readiness>()
+    let services = first
+    const handler = yield* makeHandler(adminApp(() => services)).pipe(
+      // Probes and scrapes would drown the traces of calls.
+      HttpMiddleware.withTracerDisabledWhenEffect(() => true)
+    )
+    const show = Effect.gen(function* () {
+      const before = services
+      const restore = Effect.sync(() => (services = before))
+      yield* Scope.addFinalizer(yield* Effect.scope, restore)
+      services = Context.merge(before, yield* Effect.context<never>())
+    })
+    return { port: yield* listen(createServer(handler), where, "--admin-port"), show }
+  })

@@ -1,0 +1,45 @@
+import type { Server } from "node:http"
+import type { AddressInfo } from "node:net"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+
+export class ListenFailed extends Data.TaggedError("ListenFailed")<{
+  readonly port: number
+  readonly message: string
+}> {}
+
+export interface Where {
+  /** Empty means every interface. */
+  readonly host: string
+  /** 0 takes any free port. */
+  readonly port: number
+}
+
+const causes: Readonly<Record<string, string>> = {
+  EADDRINUSE: "it is already in use",
+  EACCES: "this user may not",
+  EADDRNOTAVAIL: "that is no address of this machine",
+  ENOTFOUND: "there is no such host"
+}
+
+/** Listens until the Scope closes, then drops the connections that remain. Gives the port. `flag` is what sets it. */
+export const listen = (
+  server: Server,
+  { host, port }: Where,
+  flag: string
+): Effect.Effect<number, ListenFailed, Scope.Scope> =>
+  Effect.gen(function* () {
+    yield* Effect.async<void, ListenFailed>((resume) => {
+      const refused = (error: NodeJS.ErrnoException): void => {
+        const cause = causes[error.code ?? ""] ?? error.message
+        const message = `cannot listen on port ${port}${host && ` of ${host}`} (${flag}): ${cause}`
+        resume(new ListenFailed({ port, message }))
+      }
+      // It stays on: a later error, such as a failed accept, must not end the process.
+      server.on("error", refused).listen({ port, host: host || undefined }, () => resume(Effect.void))
+    })
+    const close = Effect.sync(() => server.close().closeAllConnections())
+    yield* Scope.addFinalizer(yield* Effect.scope, close)
+    return (server.address() as AddressInfo).port
+  }).pipe(Effect.uninterruptible)
