@@ -25,9 +25,10 @@ const programs = [
   },
 
   // The Node.js runtime.
-  { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" }
+  { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" },
 
   // The fetcher, alone, since it is in every pod.
+  { entryPoints: ["src/cli/fetcher/main.ts"], outfile: "dist/fetcher.mjs", minify: true }
 ]
 
 await Promise.all(programs.map((program) => build({ ...common, ...program })))

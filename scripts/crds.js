@@ -1,6 +1,5 @@
 // Writes the chart's CRDs from the Schemas that the programs decode with: `npm run crds`, or into the folder given.
 import * as JSONSchema from "effect/JSONSchema"
-import * as Schema from "effect/Schema"
 import { build } from "esbuild"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join, resolve } from "node:path"
@@ -26,7 +25,7 @@ const structural = (schema) => {
 }
 
 const fieldsOf = (schema) => {
-  const { kind, metadata, ...fields } = structural(JSONSchema.make(Schema.encodedSchema(schema))).properties
+  const { kind, metadata, ...fields } = structural(JSONSchema.make(schema)).properties
   return fields
 }
 

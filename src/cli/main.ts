@@ -1,12 +1,14 @@
 #!/usr/bin/env node
 import manifest from "../../package.json" with { type: "json" }
 import { dev } from "./dev/command.js"
+import { fetcher } from "./fetcher/command.js"
 import { runCli } from "./runCli.js"
 import { runMain } from "./runMain.js"
 
 const commands = [
   // One a line, in the order of the help.
-  dev
+  dev,
+  fetcher
 ]
 
 runMain(runCli(manifest, commands, process.argv.slice(2)))

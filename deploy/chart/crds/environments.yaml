@@ -38,7 +38,7 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 version:
-                  type: number
+                  type: integer
                   nullable: true
                 runtime:
                   type: object
@@ -57,13 +57,13 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                 poolsize:
-                  type: number
+                  type: integer
                   nullable: true
                 allowedFunctionsPerContainer:
                   type: string
                   nullable: true
                 terminationGracePeriod:
-                  type: number
+                  type: integer
                   nullable: true
                 resources:
                   type: object

@@ -84,8 +84,7 @@ spec:
                         type: string
                         nullable: true
                       name:
-                        type: string
-                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
                 configmaps:
                   type: array
                   nullable: true
@@ -98,8 +97,7 @@ spec:
                         type: string
                         nullable: true
                       name:
-                        type: string
-                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
                 InvokeStrategy:
                   type: object
                   nullable: true
@@ -117,16 +115,16 @@ spec:
                           type: string
                           nullable: true
                         MinScale:
-                          type: number
+                          type: integer
                           nullable: true
                         MaxScale:
-                          type: number
+                          type: integer
                           nullable: true
                         TargetCPUPercent:
-                          type: number
+                          type: integer
                           nullable: true
                         SpecializationTimeout:
-                          type: number
+                          type: integer
                           nullable: true
                         hpaMetrics:
                           type: array
@@ -138,19 +136,19 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                 functionTimeout:
-                  type: number
+                  type: integer
                   nullable: true
                 idletimeout:
-                  type: number
+                  type: integer
                   nullable: true
                 concurrency:
-                  type: number
+                  type: integer
                   nullable: true
                 requestsPerPod:
-                  type: number
+                  type: integer
                   nullable: true
                 retainPods:
-                  type: number
+                  type: integer
                   nullable: true
                 onceOnly:
                   type: boolean
@@ -164,10 +162,10 @@ spec:
                       type: string
                       nullable: true
                     idleTimeoutSeconds:
-                      type: number
+                      type: integer
                       nullable: true
                     maxDurationSeconds:
-                      type: number
+                      type: integer
                       nullable: true
                 resources:
                   type: object

@@ -76,7 +76,7 @@ spec:
                       type: object
                       nullable: true
                       additionalProperties:
-                        type: number
+                        type: integer
                         nullable: true
                 createingress:
                   type: boolean

@@ -10,7 +10,7 @@ export interface Mount extends ObjectName {
   readonly files: Readonly<Record<string, string>>
 }
 
-const encoded = (texts: Readonly<Record<string, string>>): Record<string, string> =>
+export const encoded = (texts: Readonly<Record<string, string>>): Record<string, string> =>
   Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, Buffer.from(text).toString("base64")]))
 
 export const mountOf = (object: Secret | ConfigMap): Mount => ({

@@ -1,0 +1,12 @@
+import * as Effect from "effect/Effect"
+import { serveFetcher } from "../../http/fetcher.js"
+import { SpecializerLive } from "../../layers/fetcher/Specializer.js"
+import { LoggingLive } from "../../layers/Logging.js"
+
+export const runFetcher = serveFetcher.pipe(
+  Effect.tap((port) => Effect.annotateLogs(Effect.logInfo("fetcher listening"), { port })),
+  Effect.zipRight(Effect.never),
+  Effect.scoped,
+  Effect.provide(SpecializerLive),
+  Effect.provide(LoggingLive("auto"))
+)

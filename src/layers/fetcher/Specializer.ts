@@ -1,0 +1,133 @@
+import { mkdirSync, readFileSync } from "node:fs"
+import { connect } from "node:net"
+import { join } from "node:path"
+import * as Data from "effect/Data"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import { digest } from "../../domain/digest.js"
+import type { SpecializeReply, SpecializeRequest } from "../../domain/fetcherProtocol.js"
+import { type Keys, keysFromText, keysOf, NAMESPACE_HEADER, sign } from "../../domain/hmac.js"
+import { archiveSettings } from "../../services/settings/archives.js"
+import { fetcherSettings } from "../../services/settings/fetcher.js"
+import { internalAuthSettings } from "../../services/settings/internalAuth.js"
+import { read } from "../../services/settings/Setting.js"
+import { Specializer } from "../../services/Specializer.js"
+import type { Signer } from "../fetch/download.js"
+import { messageOf } from "../fetch/failures.js"
+import { fetchAndLoad, type LoadSite } from "../fetch/fetchAndLoad.js"
+import { makePodApi, type PodApi } from "./podApi.js"
+import { rehearse } from "./rehearse.js"
+
+export class CodeFolderUnusable extends Data.TaggedError("CodeFolderUnusable")<{ readonly message: string }> {}
+
+/** Only a runtime that has crashed since the pod was Ready makes anyone wait this long. */
+const RUNTIME_PATIENCE_MS = 10_000
+
+const podInfo = (folder: string, name: string): Option.Option<string> =>
+  Option.liftThrowable(() => readFileSync(join(folder, name), "utf8").trim())()
+
+/** Fission's storage service is known only by its path. A namespace's key is worthless outside that namespace. */
+const storageSigner =
+  (keys: Keys, namespace: Option.Option<string>): Signer =>
+  ({ pathname, search }) =>
+    keys.length === 0 || !pathname.startsWith("/v1/archive")
+      ? {}
+      : {
+          ...sign(keys, { method: "GET", path: pathname + search }, Date.now()),
+          ...(Option.isSome(namespace) && { [NAMESPACE_HEADER]: namespace.value })
+        }
+
+const listens = (port: number) =>
+  Effect.async<void, Error>((resume) => {
+    const socket = connect(port, "127.0.0.1", () => resume(Effect.sync(() => void socket.destroy())))
+    socket.on("error", (error) => resume(Effect.fail(error)))
+  })
+
+const jobOf = (api: PodApi, { FetchReq, LoadReq, effission }: SpecializeRequest) => {
+  const atOnce = { concurrency: 4 }
+  const parts = {
+    code: effission === undefined ? api.archiveOf(FetchReq.package) : Effect.succeed(effission.archive),
+    secrets: Effect.forEach(FetchReq.secretList, (name) => api.mountOf("Secret", name), atOnce),
+    configMaps: Effect.forEach(FetchReq.configMapList, (name) => api.mountOf("ConfigMap", name), atOnce)
+  }
+  return Effect.map(Effect.all(parts, atOnce), (found) => ({
+    ...found,
+    keepArchive: FetchReq.keeparchive,
+    filename: FetchReq.filename,
+    loadRequest: LoadReq
+  }))
+}
+
+const perform = (api: PodApi, site: LoadSite, request: SpecializeRequest): Effect.Effect<SpecializeReply> =>
+  Effect.gen(function* () {
+    const [reading, job] = yield* Effect.timed(jobOf(api, request))
+    const phases = { fetchMs: Duration.toMillis(reading), loadMs: 0 }
+    yield* fetchAndLoad(job, { ...site, timed: (phase, millis) => (phases[phase] += millis) })
+    return { outcome: "loaded", ...phases } as const
+  }).pipe(
+    Effect.catchTags({
+      SpecializationFailed: ({ message }) => Effect.succeed({ outcome: "permanent", message } as const),
+      PodUnavailable: ({ message }) => Effect.succeed({ outcome: "passing", message } as const)
+    })
+  )
+
+const readSite = Effect.gen(function* () {
+  const settings = yield* read(fetcherSettings)
+  const { codeDir, secretsDir, configsDir, storageKey } = settings
+  const sign =
+    storageKey === ""
+      ? storageSigner(keysOf(yield* read(internalAuthSettings), "storagesvc"), Option.none())
+      : storageSigner(keysFromText(storageKey), podInfo(settings.podInfoDir, "namespace"))
+  const runtime = { runtime: `127.0.0.1:${settings.runtimePort}`, runtimePatienceMs: RUNTIME_PATIENCE_MS }
+  const limits = yield* read(archiveSettings)
+  return { codeDir, secretsDir, configsDir, ...runtime, limits, allowFiles: false, sign } satisfies LoadSite
+})
+
+const prepare = (site: LoadSite) =>
+  Effect.try({ try: () => mkdirSync(site.codeDir, { recursive: true }), catch: (error) => error }).pipe(
+    Effect.zipRight(rehearse(site)),
+    Effect.mapError((error) => new CodeFolderUnusable({ message: `cannot use ${site.codeDir}: ${messageOf(error)}` }))
+  )
+
+export const SpecializerLive = Layer.scoped(
+  Specializer,
+  Effect.gen(function* () {
+    const scope = yield* Effect.scope
+    const settings = yield* read(fetcherSettings)
+    const site = yield* readSite
+    const podUid = podInfo(settings.podInfoDir, "uid")
+    const api = makePodApi(settings)
+    yield* prepare(site)
+    const warming = yield* Effect.forkScoped(api.keepWarm)
+    const poll = Schedule.union(Schedule.exponential(10, 1.2), Schedule.spaced(250))
+    const listening = yield* Effect.forkScoped(Effect.ignore(Effect.retry(listens(settings.runtimePort), poll)))
+
+    let boundTo: string | undefined
+    let work: Fiber.Fiber<SpecializeReply> | undefined
+    const turn = yield* Effect.makeSemaphore(1)
+    const settle = ({ outcome }: SpecializeReply) =>
+      outcome === "passing" ? Effect.sync(() => (work = undefined)) : Fiber.interruptFork(warming)
+
+    const start = (request: SpecializeRequest): Effect.Effect<Fiber.Fiber<SpecializeReply>> =>
+      Effect.gen(function* () {
+        const refuse = (message: string) => Fiber.succeed({ outcome: "refused", message } as const)
+        const meant = request.effission?.podUid
+        if (meant !== undefined && Option.exists(podUid, (uid) => uid !== meant)) {
+          return refuse("the address now belongs to another pod")
+        }
+        const id = digest(request)
+        if ((boundTo ??= id) !== id) return refuse("the pod already holds another function")
+        const running = Effect.tap(perform(api, site, request), (reply) => turn.withPermits(1)(settle(reply)))
+        return (work ??= yield* Effect.forkIn(running, scope))
+      })
+
+    return {
+      ready: Fiber.join(listening),
+      specialize: (request) => Effect.flatMap(turn.withPermits(1)(start(request)), Fiber.join)
+    }
+  })
+)

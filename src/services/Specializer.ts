@@ -1,0 +1,17 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { SpecializeReply, SpecializeRequest } from "../domain/fetcherProtocol.js"
+
+/** The fetcher's work: turns the generic pod that it runs in into one function's pod. */
+export class Specializer extends Context.Tag("effission/Specializer")<
+  Specializer,
+  {
+    /** Ends once the runtime listens, so that a pod that is Ready can be loaded at once. */
+    readonly ready: Effect.Effect<void>
+    /**
+     * The first request binds the pod, and any other is refused. A repeat shares the first one's answer, and does the
+     * work again only after a passing failure. The work goes on if the caller leaves.
+     */
+    readonly specialize: (request: SpecializeRequest) => Effect.Effect<SpecializeReply>
+  }
+>() {}
