@@ -1,0 +1,77 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Effission\Runtime;
+
+/** What to run: a file, and the function in it to call; with no function, the file is run as a script. */
+final class Target
+{
+    private const DEFAULT_FUNCTION = 'handler';
+
+    private function __construct(
+        public readonly string $root,
+        public readonly string $file,
+        public readonly ?string $function,
+    ) {
+    }
+
+    /** `$entrypoint` is "file.php::function", "file.php", or empty. */
+    public static function resolve(string $filepath, string $entrypoint): self
+    {
+        $path = realpath($filepath) ?: throw new HttpError("there is no code at $filepath", 500);
+        [$name, $function] = explode('::', trim($entrypoint), 2) + [1 => ''];
+        $file = is_dir($path) ? self::fileIn($path, $name) : $path;
+        $source = @file_get_contents($file);
+        if ($source === false) {
+            throw new HttpError("$file cannot be read", 500);
+        }
+        if ($name === '' && $function === '' && self::declaresDefaultFunction($source)) {
+            $function = self::DEFAULT_FUNCTION;
+        }
+
+        return new self(is_dir($path) ? $path : dirname($path), $file, $function === '' ? null : $function);
+    }
+
+    /** Leaves the package's folder out of the paths in a message. */
+    public function shorten(string $text): string
+    {
+        return str_replace("$this->root/", '', $text);
+    }
+
+    private static function fileIn(string $folder, string $name): string
+    {
+        $held = array_diff(scandir($folder) ?: [], ['.', '..']);
+        $scripts = array_values(preg_grep('/\.php$/D', $held) ?: []);
+        $name = $name === '' ? (count($scripts) === 1 ? $scripts[0] : 'index.php') : $name;
+        foreach (["$folder/$name", "$folder/$name.php"] as $file) {
+            if (is_file($file)) {
+                return $file;
+            }
+        }
+        $list = implode(', ', array_slice($held, 0, 20));
+        throw new HttpError(
+            "the package has no file \"$name\" (an entry point reads \"file.php::function\"); it holds: $list",
+            500,
+        );
+    }
+
+    /** A method of that name, being inside braces, does not count. */
+    private static function declaresDefaultFunction(string $source): bool
+    {
+        $depth = 0;
+        $afterKeyword = false;
+        foreach (@\PhpToken::tokenize($source) as $token) {
+            if ($token->isIgnorable()) {
+                continue;
+            }
+            if ($afterKeyword && $depth === 0 && strcasecmp($token->text, self::DEFAULT_FUNCTION) === 0) {
+                return true;
+            }
+            $afterKeyword = $token->is(T_FUNCTION);
+            $depth += (int) $token->is([ord('{'), T_CURLY_OPEN, T_DOLLAR_OPEN_CURLY_BRACES]) - (int) $token->is(ord('}'));
+        }
+
+        return false;
+    }
+}

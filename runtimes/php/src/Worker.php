@@ -1,0 +1,203 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Effission\Runtime;
+
+use Psr\Http\Message\ResponseInterface;
+
+/**
+ * A process that runs the function's code. A handler's worker lives on, with its static variables and connections.
+ * A script's serves one call, so the script may declare functions and call `exit`, as under a web server.
+ */
+final class Worker
+{
+    private const FATAL = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR | E_RECOVERABLE_ERROR;
+
+    public readonly Logger $logger;
+    public ?ServerRequest $request = null;
+    private ?Response $response = null;
+    private bool $loaded = false;
+    private ?string $fatalError = null;
+
+    /** `$checks` is true for the first worker, whose verdict answers the load request. */
+    public function __construct(private readonly Channel $channel, public readonly Target $target, bool $checks)
+    {
+        register_shutdown_function($this->noteFatalError(...));
+        // A buffer's last call comes after `exit`, a fatal error, shutdown functions and destructors alike.
+        ob_start($this->onOutput(...), 1, PHP_OUTPUT_HANDLER_CLEANABLE | PHP_OUTPUT_HANDLER_FLUSHABLE);
+        // The load request's answer carries the cause; the log need not have it twice.
+        ini_set('log_errors', $checks ? '0' : '1');
+        Libraries::load($target->root);
+        $this->logger = new Logger();
+        if ($checks && $this->runsScript()) {
+            $this->checkScript();
+        }
+    }
+
+    public function runsScript(): bool
+    {
+        return $this->target->function === null;
+    }
+
+    /** @return array{request: ServerRequest, logger: Logger} */
+    public function awaitScriptCall(): array
+    {
+        $this->announceLoaded();
+        $this->awaitCall();
+
+        return ['request' => $this->request, 'logger' => $this->logger];
+    }
+
+    public function serveHandlerCalls(): never
+    {
+        $handler = (string) $this->target->function;
+        if (!is_callable($handler)) {
+            $this->fatalError = basename($this->target->file) . " has no function \"$handler\"";
+            exit(1);
+        }
+        $this->announceLoaded();
+        while (true) {
+            $reply = $this->awaitCall();
+            $this->response = new Response();
+            try {
+                $result = $handler(['request' => $this->request, 'response' => $this->response, 'logger' => $this->logger]);
+                $this->respond($reply, $result);
+                $reply->end(exits: false);
+            } catch (\Throwable $error) {
+                error_log($this->target->shorten("Function error: $error"));
+                $reply->fail(exits: false) || exit(1);
+            }
+        }
+    }
+
+    /** PHP's `flush()`. As under a web server, a script ends when its caller has left. */
+    public function flushOutput(): void
+    {
+        if ($this->runsScript() && Reply::$current !== null) {
+            Reply::$current->flush();
+            Reply::$current->isWanted() || exit(0);
+        }
+    }
+
+    /** Finds a script's errors without running it. */
+    private function checkScript(): void
+    {
+        if (!Libraries::hasOpcache()) {
+            token_get_all((string) file_get_contents($this->target->file), TOKEN_PARSE);
+
+            return;
+        }
+        opcache_compile_file($this->target->file);
+        // That declared the script's functions, so this process can no longer run it.
+        $this->loaded = true;
+        $this->channel->send(Channel::LOADED_AND_EXIT);
+        exit(0);
+    }
+
+    private function announceLoaded(): void
+    {
+        ini_set('log_errors', '1');
+        $this->loaded = true;
+        $this->channel->send(Channel::LOADED);
+    }
+
+    private function awaitCall(): Reply
+    {
+        while (true) {
+            while (([$type, $payload] = $this->channel->next()) === null) {
+                $this->channel->fill() || exit(0);
+            }
+            if ($type === Channel::HEAD) {
+                [$head, $body] = [unserialize($payload), Stream::temporary()];
+            } elseif ($type === Channel::ABANDONED) {
+                $this->channel->send(Channel::END);
+            } else {
+                $body->write($payload);
+            }
+            if ($type === Channel::COMPLETE) {
+                Reply::$current = new Reply($this->channel, new Wire($head));
+                $this->request = ServerRequest::fromHead($head, $body);
+                $this->request->fillSuperglobals();
+
+                return Reply::$current;
+            }
+        }
+    }
+
+    /** A handler may return a response, or a generator of its body; otherwise the one it was given is sent. */
+    private function respond(Reply $reply, mixed $result): void
+    {
+        $response = $result instanceof ResponseInterface ? $result : $this->response;
+        if ($result instanceof \Generator) {
+            // Up to its first yield, it may still call header().
+            $result->current();
+        }
+        if ($response->getStatusCode() !== 200) {
+            $reply->status = $response->getStatusCode();
+        }
+        foreach ($response->getHeaders() as $name => $values) {
+            foreach (array_values($values) as $index => $value) {
+                $reply->setHeader((string) $name, $value, replace: $index === 0 && strcasecmp("$name", 'Set-Cookie') !== 0);
+            }
+        }
+        $body = $response->getBody();
+        if ($body->isSeekable()) {
+            $body->rewind();
+        }
+        while (!$body->eof() && $reply->isWanted()) {
+            $reply->write($body->read(Reply::HELD_BYTES_MAX));
+            $body->isSeekable() || $reply->flush();
+        }
+        for (; $result instanceof \Generator && $reply->isWanted() && $result->valid(); $result->next()) {
+            $reply->write((string) $result->current());
+            $reply->flush();
+        }
+    }
+
+    /** A script's output is its response. A handler's goes to the log, as in Fission. */
+    private function onOutput(string $output, int $phase): string
+    {
+        $reply = $this->runsScript() ? Reply::$current : null;
+        $phase & PHP_OUTPUT_HANDLER_CLEAN ? $reply?->clean() : $reply?->write($output);
+        if ($phase & PHP_OUTPUT_HANDLER_FINAL) {
+            $this->onExit();
+        } elseif ($reply !== null && !$reply->isWanted()) {
+            $this->onExit();
+            // `exit` is not allowed in a buffer's handler.
+            posix_kill(posix_getpid(), SIGKILL);
+        }
+
+        return $reply === null ? $output : '';
+    }
+
+    private function noteFatalError(): void
+    {
+        $error = error_get_last();
+        if ($error !== null && $error['type'] & self::FATAL) {
+            $message = preg_replace(['/ in \S+:\d+\nStack trace:.*/s', '/ \(include_path=.*/'], '', $error['message']);
+            $hint = preg_match('{vendor/autoload\.php|(Class|Interface|Trait) ".*" not found}', $message) === 1
+                ? ' (a missing dependency? Run `composer install`, and ship vendor in the package)'
+                : '';
+            $file = is_file($error['file']) ? $error['file'] : $this->target->file;
+            $this->fatalError ??= $this->target->shorten("$file:{$error['line']}: $message$hint");
+        }
+    }
+
+    private function onExit(): void
+    {
+        $this->noteFatalError();
+        $reply = Reply::$current;
+        if (!$this->loaded) {
+            $cause = $this->fatalError ?? basename($this->target->file) . ' called exit while it was loaded';
+            $this->channel->send(Channel::LOAD_FAILED, $cause);
+        } elseif ($reply !== null && $this->fatalError !== null) {
+            $reply->fail(exits: true);
+        } elseif ($reply !== null) {
+            if (!$this->runsScript()) {
+                $this->respond($reply, null);
+            }
+            $reply->end(exits: true);
+        }
+    }
+}
