@@ -1,0 +1,17 @@
+import { readFile } from "node:fs/promises"
+
+const configs = process.env.FISSION_CONFIGS_DIR ?? "/configs"
+const secrets = process.env.FISSION_SECRETS_DIR ?? "/secrets"
+
+// Each key of a ConfigMap or Secret is a file, <namespace>/<name>/<key>.
+const greeting = await readFile(`${configs}/default/greeting/text`, "utf8")
+const token = await readFile(`${secrets}/default/greeting/token`, "utf8")
+
+export default async ({ request }) => ({
+  status: 200,
+  body: {
+    // The trigger's {name}.
+    message: `${greeting}, ${request.get("X-Fission-Params-Name")}!`,
+    knowsTheToken: request.query.token === token
+  }
+})
