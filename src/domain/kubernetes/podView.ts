@@ -1,0 +1,150 @@
+/** The little that we keep of a pod, and what it says about the pod's fitness. */
+import type * as Option from "effect/Option"
+import type { Pod, PodLoss } from "../pod.js"
+import { Label, type Specialized, specializedOf } from "./marks.js"
+import { runtimePort } from "./podSpec.js"
+import type { ApiObject } from "./resources.js"
+
+export interface Condition {
+  readonly type: string
+  readonly status: string
+  readonly reason?: string
+  readonly message?: string
+  readonly lastTransitionTime?: string
+}
+
+interface ContainerState {
+  readonly waiting?: { readonly reason?: string; readonly message?: string }
+  readonly terminated?: { readonly reason?: string; readonly exitCode: number }
+}
+
+interface ContainerStatus {
+  readonly name: string
+  readonly image?: string
+  readonly ready: boolean
+  readonly restartCount: number
+  readonly state?: ContainerState
+  readonly lastState?: ContainerState
+}
+
+interface ApiPod extends ApiObject {
+  readonly status?: {
+    readonly phase?: string
+    readonly reason?: string
+    readonly podIP?: string
+    readonly startTime?: string
+    readonly conditions?: ReadonlyArray<Condition>
+    readonly containerStatuses?: ReadonlyArray<ContainerStatus>
+    readonly initContainerStatuses?: ReadonlyArray<ContainerStatus>
+  }
+}
+
+/** Why a pod does not come up. It is `hopeless` when waiting a little longer will not help. */
+export interface PodFault {
+  readonly message: string
+  readonly hopeless: boolean
+}
+
+export interface PodView {
+  readonly uid: string
+  readonly namespace: string
+  readonly name: string
+  /** Empty until it has one, and once it has finished. */
+  readonly ip: string
+  /** When it got its network, as an ISO date. */
+  readonly networkedAt: string
+  readonly pool: string
+  readonly template: string
+  readonly generic: boolean
+  readonly spare: boolean
+  readonly ready: boolean
+  /** Set while it is terminating. */
+  readonly graceSeconds: number | undefined
+  /** Set when it will never run again: why. */
+  readonly finished: string | undefined
+  readonly restarts: number
+  /** How a container last exited, if one has. */
+  readonly exit: string | undefined
+  readonly fault: PodFault | undefined
+  readonly specialized: Option.Option<Specialized>
+}
+
+const HOPELESS = new Set(["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff"])
+const NORMAL = new Set(["ContainerCreating", "PodInitializing"])
+
+const exitOf = ({ name, state, lastState }: ContainerStatus): string | undefined => {
+  const exit = state?.terminated ?? lastState?.terminated
+  return (
+    exit && `container ${name} exited with code ${exit.exitCode}${exit.reason === "OOMKilled" ? ", out of memory" : ""}`
+  )
+}
+
+/** The messages name no pod and no time, so that one fault is one problem however often it recurs. */
+const faultOf = ({ status = {} }: ApiPod): PodFault | undefined => {
+  const scheduled = status.conditions?.find(({ type }) => type === "PodScheduled")
+  if (scheduled?.status === "False") {
+    return { message: `its pods cannot be scheduled: ${scheduled.message ?? scheduled.reason}`, hopeless: false }
+  }
+  for (const container of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
+    const { reason, message } = container.state?.waiting ?? {}
+    if (reason === undefined || NORMAL.has(reason)) continue
+    const hopeless = HOPELESS.has(reason)
+    if (reason.includes("Image")) return { message: `the image ${container.image} cannot be pulled`, hopeless }
+    if (reason === "CrashLoopBackOff") return { message: `its pods keep crashing: ${exitOf(container)}`, hopeless }
+    return { message: `container ${container.name} does not start: ${message ?? reason}`, hopeless }
+  }
+  return undefined
+}
+
+export const podViewOf = (pod: ApiPod): PodView => {
+  const { metadata, status = {} } = pod
+  const { namespace = "", labels = {}, annotations = {} } = metadata
+  const containers = status.containerStatuses ?? []
+  const condition = (wanted: string): Condition | undefined => status.conditions?.find(({ type }) => type === wanted)
+  const finished = /^(Failed|Succeeded)$/.test(status.phase ?? "") ? (status.reason ?? status.phase) : undefined
+  return {
+    uid: metadata.uid,
+    namespace,
+    name: metadata.name,
+    ip: finished === undefined ? (status.podIP ?? "") : "",
+    networkedAt: condition("PodReadyToStartContainers")?.lastTransitionTime ?? status.startTime ?? "",
+    pool: labels[Label.pool] ?? "",
+    template: labels[Label.template] ?? "",
+    generic: labels[Label.managed] === "true",
+    spare: labels[Label.spare] === "true",
+    // When a node stops reporting, only the pod's condition changes.
+    ready:
+      status.phase === "Running" &&
+      Boolean(status.podIP) &&
+      condition("Ready")?.status === "True" &&
+      containers.every(({ ready }) => ready),
+    graceSeconds: metadata.deletionTimestamp === undefined ? undefined : (metadata.deletionGracePeriodSeconds ?? 0),
+    finished,
+    restarts: containers.reduce((sum, { restartCount }) => sum + restartCount, 0),
+    exit: containers.map(exitOf).find(Boolean),
+    fault: faultOf(pod),
+    specialized: specializedOf(namespace, labels, annotations)
+  }
+}
+
+export const hostOf = ({ ip }: PodView): string => (ip.includes(":") ? `[${ip}]` : ip)
+
+export const podOf = (view: PodView): Pod => ({
+  uid: view.uid,
+  namespace: view.namespace,
+  name: view.name,
+  address: `${hostOf(view)}:${runtimePort}`
+})
+
+/** It runs, or may yet. */
+export const isLive = (view: PodView): boolean => view.graceSeconds === undefined && view.finished === undefined
+
+/** Why a pod that was claimed as `claimed` must get no further call, now that it is `view`. */
+export const lossOf = (claimed: Pick<PodView, "ip" | "restarts">, view: PodView | undefined): PodLoss | undefined => {
+  if (view === undefined) return { crashed: false, detail: "it was deleted" }
+  if (view.graceSeconds !== undefined) return { crashed: false, detail: "it is being deleted" }
+  if (view.finished !== undefined) return { crashed: false, detail: `it has ended: ${view.finished}` }
+  if (view.restarts !== claimed.restarts) return { crashed: true, detail: view.exit ?? "a container restarted" }
+  if (!view.ready) return { crashed: view.exit !== undefined, detail: view.exit ?? "it is not ready" }
+  return view.ip === claimed.ip ? undefined : { crashed: false, detail: "its address changed" }
+}
