@@ -1,0 +1,59 @@
+{{/* Each of these is a map from a variable to its text or its `valueFrom`. An empty text leaves the variable out. */}}
+
+{{- define "effission.env.common" -}}
+EFFISSION_INSTALLATION: {{ include "effission.name" . }}
+EFFISSION_SCOPE: {{ .Values.scope }}
+EFFISSION_NAMESPACE_SELECTOR: {{ quote .Values.namespaceSelector }}
+FISSION_RESOURCE_NAMESPACES: {{ join "," .Values.namespaces | quote }}
+POD_NAME: { fieldRef: { fieldPath: metadata.name } }
+POD_NAMESPACE: { fieldRef: { fieldPath: metadata.namespace } }
+{{- if .Values.internalAuth.enabled }}
+{{- $secret := .Values.internalAuth.existingSecret | default (printf "%s-internal" (include "effission.name" .)) | quote }}
+FISSION_INTERNAL_AUTH_SECRET: { secretKeyRef: { name: {{ $secret }}, key: secret } }
+FISSION_INTERNAL_AUTH_SECRET_OLD: { secretKeyRef: { name: {{ $secret }}, key: oldSecret, optional: true } }
+{{- end }}
+{{- end }}
+
+{{- define "effission.env.router" -}}
+{{- $own := printf "http://%s-executor.%s" (include "effission.name" .) .Release.Namespace -}}
+EFFISSION_EXECUTOR_URL: {{ .Values.router.executorUrl | default $own | quote }}
+EFFISSION_PUBLIC_FUNCTION_ROUTES: {{ quote .Values.router.publicFunctionRoutes }}
+{{- end }}
+
+{{- define "effission.env.executor" -}}
+{{- $secret := .Values.revisionKey.existingSecret | default (printf "%s-internal" (include "effission.name" .)) -}}
+EFFISSION_REVISION_KEY: { secretKeyRef: { name: {{ quote $secret }}, key: revisionKey } }
+EFFISSION_FETCHER_IMAGE: {{ include "effission.image" . | quote }}
+FETCHER_IMAGE: {{ quote .Values.fetcher.image }}
+FETCHER_IMAGE_PULL_POLICY: {{ .Values.image.pullPolicy }}
+{{- with .Values.fetcher.resources }}
+FETCHER_MINCPU: {{ dig "requests" "cpu" "" . | toJson }}
+FETCHER_MINMEM: {{ dig "requests" "memory" "" . | toJson }}
+FETCHER_MAXCPU: {{ dig "limits" "cpu" "" . | toJson }}
+FETCHER_MAXMEM: {{ dig "limits" "memory" "" . | toJson }}
+{{- end }}
+RUNTIME_IMAGE_PULL_POLICY: {{ .Values.pods.imagePullPolicy }}
+EFFISSION_RUNTIME_PODSPEC: {{ toJson .Values.pods.podSpec | toJson }}
+EFFISSION_ALLOW: {{ join "," .Values.pods.allow | quote }}
+DISABLE_OWNER_REFERENCES: {{ not .Values.pods.ownerReferences | quote }}
+{{- end }}
+
+{{/* Takes (list root component). The operator's variables win over the chart's. */}}
+{{- define "effission.env" -}}
+{{- $ := first . -}}
+{{- $component := last . -}}
+{{- $all := dict -}}
+{{- $common := include "effission.env.common" $ | fromYaml -}}
+{{- $own := include (printf "effission.env.%s" $component) $ | fromYaml -}}
+{{- range list $common $own $.Values.env (get $.Values $component).env -}}
+{{- range $name, $value := . }}{{ $_ := set $all $name $value }}{{ end -}}
+{{- end -}}
+{{- range $name, $value := $all }}
+{{- if kindIs "map" $value }}
+- { name: {{ quote $name }}, valueFrom: {{ toJson $value }} }
+{{- else if ne (toString $value) "" }}
+{{- /* Helm would print a large number as 1e+06. */}}
+- { name: {{ quote $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | toJson }} }
+{{- end }}
+{{- end }}
+{{- end }}

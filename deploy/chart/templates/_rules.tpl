@@ -1,0 +1,78 @@
+{{/* What each account may do in a namespace that is served, and in cluster scope everywhere. */}}
+
+{{- define "effission.rules.router" -}}
+- { apiGroups: [fission.io], resources: [functions, httptriggers], verbs: [list, watch] }
+# To check that an address is still its pod's while the executor is away.
+- { apiGroups: [""], resources: [pods], verbs: [get] }
+- { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch, create, patch, delete] }
+{{- if eq .Values.scope "cluster" }}
+- { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+{{- end }}
+{{- end }}
+
+{{- define "effission.rules.executor" -}}
+{{- $name := include "effission.name" . -}}
+- { apiGroups: [fission.io], resources: [functions, environments, packages, httptriggers], verbs: [list, watch] }
+- { apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch] }
+# It writes with server-side apply, for which resourceNames limits create too.
+- { apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-keys], verbs: [create, patch, delete] }
+- { apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete] }
+- { apiGroups: [apps], resources: [deployments], verbs: [list, watch, create, patch, delete] }
+- { apiGroups: [""], resources: [events], verbs: [create] }
+{{- if eq .Values.scope "cluster" }}
+- { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+- { apiGroups: [""], resources: [serviceaccounts], resourceNames: [{{ $name }}-fetcher], verbs: [create, patch, delete] }
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  resourceNames: [{{ $name }}-fetcher]
+  verbs: [create, patch, delete]
+- { apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [{{ $name }}-fetcher], verbs: [bind] }
+{{- end }}
+{{- end }}
+
+{{/* Always bound in one namespace only. */}}
+{{- define "effission.rules.fetcher" -}}
+- { apiGroups: [""], resources: [secrets, configmaps], verbs: [get] }
+{{- if .Values.fetcher.image }}
+# Fission's fetcher reads the Package itself, and reports WebSockets as Events of its pod.
+- { apiGroups: [fission.io], resources: [packages], verbs: [get] }
+- { apiGroups: [""], resources: [pods], verbs: [get] }
+- { apiGroups: [""], resources: [events], verbs: [create] }
+{{- end }}
+{{- end }}
+
+{{/* In our own namespace. */}}
+{{- define "effission.rules.leader" -}}
+- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "effission.name" . }}-executor]
+  verbs: [get, update]
+- { apiGroups: [""], resources: [pods], verbs: [list, patch] }
+{{- end }}
+
+{{/* Takes (list root rules namespace). The namespace "" makes a ClusterRole. */}}
+{{- define "effission.role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not (last .) }}Cluster{{ end }}Role
+metadata:
+  {{- include "effission.metadata" . | nindent 2 }}
+rules:
+  {{- include (printf "effission.rules.%s" (index . 1)) (first .) | nindent 2 }}
+{{- end }}
+
+{{/* Takes (list root rules namespace account accountNamespace): a role as above, and its binding. */}}
+{{- define "effission.grant" }}
+{{- $name := include "effission.name" (first .) }}
+{{- $kind := ternary "ClusterRole" "Role" (empty (index . 2)) }}
+{{- include "effission.role" (slice . 0 3) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include "effission.metadata" (slice . 0 3) | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}-{{ index . 1 }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}-{{ index . 3 }}, namespace: {{ last . | quote }} }
+{{- end }}

@@ -1,0 +1,106 @@
+# Names every object, and marks the pools as this installation's. Default: the release's name, with "-effission" added
+# unless it is there. Changing it later orphans the pools.
+fullnameOverride: ""
+
+image:
+  # The image of deploy/Dockerfile, in a registry of yours.
+  repository: effission
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # For the routers and executors. Function pods take theirs from the Environment or from pods.podSpec.
+  pullSecrets: []
+
+# namespaced: Roles in the listed namespaces, which must exist, and nothing cluster-wide.
+# cluster: ClusterRoles; any namespace that matches the selector is served too, with no restart.
+scope: namespaced
+namespaces: [default]
+namespaceSelector: fission.io/enabled=true
+
+internalAuth:
+  # Signs calls between components. Turn it off only if Fission 1.22, which cannot sign, must call us.
+  enabled: true
+  # A Secret with the key `secret`, and `oldSecret` while it is being changed. Default: one is generated.
+  existingSecret: ""
+
+revisionKey:
+  # A Secret with the key `revisionKey`, which keys the hashes of Secrets on pods. Default: one is generated.
+  existingSecret: ""
+
+# Variables for both routers and executors, such as OTEL_EXPORTER_OTLP_ENDPOINT. A value is text or a `valueFrom` map.
+env: {}
+
+router:
+  enabled: true
+  replicas: 2
+  # Default: this release's executor.
+  executorUrl: ""
+  # Serves /fission-function/ on the public port too, for `fission function test` and Fission 1.22's timers.
+  publicFunctionRoutes: false
+  # Carries the label by which the `fission` CLI finds a router. The CLI wants only one such installation.
+  cliDiscovery: true
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  # How long a router that is told to stop still takes connections, while the Service forgets it.
+  stopDelaySeconds: 5
+  # Must cover stopDelaySeconds and your longest call or stream.
+  terminationGracePeriodSeconds: 330
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+executor:
+  enabled: true
+  # One leads; the others stand by.
+  replicas: 2
+  terminationGracePeriodSeconds: 30
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+    limits: { memory: 2Gi }
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+fetcher:
+  # Another fetcher, such as Fission's. Default: the one in our image.
+  image: ""
+  resources:
+    requests: { cpu: 10m, memory: 32Mi }
+    limits: {}
+
+# Function pods.
+pods:
+  imagePullPolicy: IfNotPresent
+  # Merged into every pool's pod, before the Environment's own podspec.
+  podSpec: {}
+  # What Environments may ask for: host-namespaces, host-paths, privileges, shared-processes, tokens, service-accounts.
+  allow: []
+  ownerReferences: true
+
+networkPolicy:
+  enabled: true
+  # Peers, besides this release's pods, that may call the executor, the internal function routes and the admin ports.
+  executorFrom: []
+  internalFrom: []
+  adminFrom: []
+  # In the listed namespaces, lets only this release's pods, and these peers, connect to function pods.
+  functionPods: true
+  functionPodsFrom: []
+
+# For the Prometheus operator. Admit Prometheus in networkPolicy.adminFrom.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  interval: 30s
+  labels: {}

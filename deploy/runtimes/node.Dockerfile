@@ -1,0 +1,8 @@
+#   npm ci && docker build -f deploy/runtimes/node.Dockerfile -t effission-node .
+# To give every function a library, build on this image and install it in /app.
+ARG BASE=node:22-alpine
+FROM $BASE
+WORKDIR /app
+COPY dist/runtimes/node.mjs ./
+USER 10001:10001
+CMD ["node", "/app/node.mjs"]

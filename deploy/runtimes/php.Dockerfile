@@ -1,0 +1,8 @@
+#   docker build -f deploy/runtimes/php.Dockerfile -t effission-php .
+ARG BASE=php:8.3-cli-alpine
+FROM $BASE
+RUN php -m | grep -qx pcntl || docker-php-ext-install pcntl
+WORKDIR /app
+COPY runtimes/php ./
+USER 10001:10001
+CMD ["php", "/app/server.php"]

@@ -1,0 +1,104 @@
+import { afterAll, beforeAll, beforeEach, onTestFailed } from "vitest"
+import {
+  createNamespace,
+  deleteNamespace,
+  eventually,
+  get,
+  images,
+  kubectl,
+  ownCluster,
+  run,
+  unique
+} from "./kubectl.js"
+import { call, stopRelay } from "./network.js"
+
+const baseValues = (name) => {
+  const [repository, tag] = images.effission.split(":")
+  // Small requests, since several installations share the node.
+  const small = { resources: { requests: { cpu: "10m" } } }
+  return {
+    image: { repository, tag },
+    scope: "cluster",
+    namespaces: [],
+    namespaceSelector: `fission.io/enabled=true,e2e/installation=${name}`,
+    router: { ...small, replicas: 1, stopDelaySeconds: 3 },
+    executor: { ...small, replicas: 1 },
+    fetcher: { resources: { requests: { cpu: "1m" } } },
+    // Elsewhere policies may be enforced, and the tests' calls come from the relay's namespace.
+    networkPolicy: { enabled: ownCluster }
+  }
+}
+
+/** The chart in a namespace of its own, which admits only `restricted` pods. `values` lie over the test defaults. */
+export const installation = (stem: string, values = {}) => {
+  const name = unique(`e2e-${stem}`)
+  const inNamespace = ["-n", name]
+
+  const helm = (...args) => {
+    const layers = [baseValues(name), { fullnameOverride: name }, values, args.pop()]
+    const settings = layers.flatMap((layer) => ["--set-json", JSON.stringify(layer)])
+    return run("helm", [...args, name, "deploy/chart", ...inNamespace, "--wait", "--timeout=150s", ...settings])
+  }
+
+  const self = {
+    /** Of the release, its namespace and the installation. */
+    name,
+    /** The Services' addresses, once installed. */
+    urls: { router: "", internal: "", routerAdmin: "", executor: "", admin: "" },
+
+    async install() {
+      await createNamespace(name, { "pod-security.kubernetes.io/enforce": "restricted" })
+      await helm("install", {})
+      const services = await get("services", ...inNamespace)
+      const at = (suffix, port) => {
+        const service = services.find(({ metadata }) => metadata.name === `${name}-${suffix}`)
+        return service ? `http://${service.spec.clusterIP}:${port}` : ""
+      }
+      self.urls = {
+        router: at("router", 80),
+        internal: at("router-internal", 8889),
+        routerAdmin: at("router-internal", 8080),
+        executor: at("executor", 80),
+        admin: at("executor", 8080)
+      }
+      // A Service that kube-proxy has not yet seen swallows packets, so each try is short.
+      for (const url of [self.urls.routerAdmin, self.urls.admin].filter(Boolean)) {
+        const ready = () => call(`${url}/readyz`, { signal: AbortSignal.timeout(1000), reset: true })
+        await eventually(`${url} answers`, async () => (await ready()).status === 200)
+      }
+    },
+
+    upgrade: (more = {}) => helm("upgrade", more),
+
+    async uninstall() {
+      await run("helm", ["uninstall", name, ...inNamespace, "--ignore-not-found"])
+      await deleteNamespace(name)
+    },
+
+    /** Through the router's Service. */
+    call: (path: string, options = {}) => call(`${self.urls.router}${path}`, options),
+
+    /** The leading executor's `/status`. */
+    status: async () =>
+      JSON.parse((await call(`${self.urls.admin}/status`, { reset: true, signal: AbortSignal.timeout(5000) })).body),
+
+    pods: (component: "router" | "executor") =>
+      get("pods", ...inNamespace, "-l", `app.kubernetes.io/component=${component}`),
+
+    logs: (tail = -1) =>
+      kubectl("logs", ...inNamespace, "-l", "app.kubernetes.io/name=effission", "--prefix", `--tail=${tail}`)
+  }
+  return self
+}
+
+/** An installation for all the tests of a file or a `describe`. A test that fails prints its logs. */
+export const useInstallation = (stem: string, values = {}) => {
+  const site = installation(stem, values)
+  const explain = async () => {
+    console.log(await kubectl("get", "pods", "-n", site.name).catch(String), await site.logs(40).catch(String))
+  }
+  beforeAll(() => site.install().catch((error) => explain().then(() => Promise.reject(error))))
+  beforeEach(() => onTestFailed(explain))
+  afterAll(() => Promise.all([site.uninstall(), stopRelay()]))
+  return site
+}
