@@ -56,3 +56,5 @@ export const describeProblem = ({ file, line, kind, namespace, name, message }: 
     parts.filter(Boolean).join(separator)
   return join(": ", join(":", file, line), name && join(" ", kind, join("/", namespace, name)), message)
 }
+
+export const isError = (problem: Problem): boolean => problem.severity !== "warning"

@@ -1,0 +1,71 @@
+/** Turns the Packages of spec files into ones that a pod can fetch. */
+import * as Either from "effect/Either"
+import { findingAt } from "../lenient.js"
+import { didYouMean } from "../nearest.js"
+import type { Archive, CatalogObject, Package } from "../objects.js"
+import type { Problem } from "../status.js"
+import { fixedMountsIn } from "./code.js"
+import { type Entry, problemAt } from "./specFile.js"
+
+const ARCHIVE_SCHEME = "archive://"
+
+export type ArchiveField = "deployment" | "source"
+
+export const isEmptyArchive = ({ literal, url, oci }: Archive): boolean => literal === "" && url === "" && !oci
+
+/** The name of the ArchiveUploadSpec that the archive refers to. */
+export const uploadNameOf = ({ url }: Archive): string | undefined =>
+  url.startsWith(ARCHIVE_SCHEME) ? url.slice(ARCHIVE_SCHEME.length) : undefined
+
+/** There is no builder here, so a Package with only source runs that. */
+export const servedField = ({ spec }: Package): ArchiveField =>
+  isEmptyArchive(spec.deployment) && !isEmptyArchive(spec.source) ? "source" : "deployment"
+
+export const isPackageEntry = (entry: Entry<CatalogObject>): entry is Entry<Package> => entry.value.kind === "Package"
+
+export interface Snapshot {
+  readonly url: string
+  readonly sha256: string
+}
+
+/** Each ArchiveUploadSpec's content, or why it has none. */
+export type Snapshots = ReadonlyMap<string, Either.Either<Snapshot, string>>
+
+export const unknownArchive = (entry: Entry<Package>, field: ArchiveField, known: Iterable<string>): Problem => {
+  const name = uploadNameOf(entry.value.spec[field]) ?? ""
+  const cause = `names the archive ${name}, but no ArchiveUploadSpec has that name${didYouMean(name, known)}`
+  return problemAt(entry, findingAt(["spec", field, "url"], cause))
+}
+
+export const servedPackage = (
+  entry: Entry<Package>,
+  snapshots: Snapshots,
+  uploadNames: ReadonlyArray<string>
+): { readonly object: Package; readonly problems: ReadonlyArray<Problem> } => {
+  const { spec, status } = entry.value
+  const field = servedField(entry.value)
+  const archive = spec[field]
+  const problems: Array<Problem> = []
+  const warn = (message: string) => problems.push(problemAt(entry, { path: ["spec", field], message }, "warning"))
+  const done = (deployment: Archive, buildstatus: string, buildlog = status.buildlog) => ({
+    object: { ...entry.value, spec: { ...spec, deployment }, status: { ...status, buildstatus, buildlog } },
+    problems
+  })
+
+  if (field === "source") warn("has only source, which is served unbuilt: install its dependencies in the project")
+  for (const { message } of fixedMountsIn(Buffer.from(archive.literal, "base64").toString())) warn(message)
+  // Fission's CLI writes `pending` for a builder to act on. Any other status was copied from a cluster, and holds.
+  const buildstatus = field === "source" || /^(pending)?$/.test(status.buildstatus) ? "none" : status.buildstatus
+  const name = uploadNameOf(archive)
+  if (name === undefined) return done(archive, buildstatus)
+
+  const snapshot = snapshots.get(name)
+  if (snapshot === undefined) {
+    const problem = unknownArchive(entry, field, uploadNames)
+    problems.push(problem)
+    return done(archive, "failed", problem.message)
+  }
+  if (Either.isLeft(snapshot)) return done(archive, "failed", `archive ${name}: ${snapshot.left}`)
+  const { url, sha256 } = snapshot.right
+  return done({ type: "url", literal: "", url, checksum: { type: "sha256", sum: sha256 } }, buildstatus)
+}

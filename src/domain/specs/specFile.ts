@@ -1,0 +1,139 @@
+/** What one spec file holds. */
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { decodeObject } from "../decode.js"
+import { type FieldPath, type Finding, findingAt, lenient } from "../lenient.js"
+import { type CatalogObject, type Kind, schemas } from "../objects.js"
+import { asText, isMapping, show } from "../scalars.js"
+import type { Problem } from "../status.js"
+import { textOf } from "./text.js"
+import { fieldOf, readYaml, type YamlDocument } from "./yaml.js"
+
+const ArchiveUploadSpec = Schema.Struct({
+  name: Schema.String,
+  rootdir: Schema.optionalWith(Schema.String, { default: () => "" }),
+  include: Schema.Array(Schema.String),
+  exclude: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] })
+})
+export type ArchiveUploadSpec = typeof ArchiveUploadSpec.Type
+const archiveReader = lenient(ArchiveUploadSpec, { "": ["kind", "apiVersion"] })
+
+/** Which object a problem is about, and where that is written. */
+export interface Origin {
+  readonly kind: string
+  readonly namespace: string
+  readonly name: string
+  readonly file?: string
+  readonly lineOf?: (path: FieldPath) => number
+}
+
+export interface Entry<A> extends Origin {
+  readonly value: A
+  readonly raw: unknown
+}
+
+export const keyOf = ({ kind, namespace, name }: Origin): string => `${kind} ${namespace}/${name}`
+
+export const problemAt = (origin: Origin, { path, message }: Finding, severity?: "warning"): Problem => ({
+  kind: origin.kind,
+  namespace: origin.namespace,
+  name: origin.name,
+  message,
+  ...(severity && { severity }),
+  ...(origin.file !== undefined && { file: origin.file }),
+  ...(origin.lineOf && { line: origin.lineOf(path) })
+})
+
+/** A problem of a file, or of a place in it, that belongs to no object. */
+export const fileProblem = (file: string, message: string, more: Partial<Problem> = {}): Problem => ({
+  kind: "File",
+  namespace: "",
+  name: "",
+  file,
+  message,
+  ...more
+})
+
+export interface Specs {
+  readonly objects: Array<Entry<CatalogObject>>
+  readonly archives: Array<Entry<ArchiveUploadSpec>>
+  /** Objects of the kinds that we ignore. */
+  readonly others: Array<Entry<undefined>>
+  readonly problems: Array<Problem>
+}
+
+export const noSpecs = (...problems: Array<Problem>): Specs => ({ objects: [], archives: [], others: [], problems })
+
+const isKind = (kind: string): kind is Kind => Object.hasOwn(schemas, kind)
+const KNOWN_KINDS = [...Object.keys(schemas), "ArchiveUploadSpec", "DeploymentConfig", "List"]
+
+export const apiVersionOf = (kind: Kind): string => (kind === "Secret" || kind === "ConfigMap" ? "v1" : "fission.io/v1")
+
+const textAt = (value: unknown, ...path: ReadonlyArray<string>): string => asText(path.reduce(fieldOf, value)) ?? ""
+
+/** Adds one document, or one item of a list, to `specs`. */
+export const addDocument = (specs: Specs, file: string, { value: raw, lineOf }: YamlDocument, listed = ""): void => {
+  if (raw === null) return
+  const kind = textAt(raw, "kind") || listed
+  const apiVersion = textAt(raw, "apiVersion")
+  const origin: Origin =
+    kind === "ArchiveUploadSpec"
+      ? { kind, namespace: "", name: textAt(raw, "name"), file, lineOf }
+      : {
+          kind,
+          namespace: textAt(raw, "metadata", "namespace") || "default",
+          name: textAt(raw, "metadata", "name"),
+          file,
+          lineOf
+        }
+  const report = (findings: ReadonlyArray<Finding>, severity?: "warning"): void => {
+    for (const finding of findings) specs.problems.push(problemAt(origin, finding, severity))
+  }
+  const items = fieldOf(raw, "items")
+
+  if (kind === "") {
+    // Other tools' files may lie in the folder too.
+    const meant = !isMapping(raw) || fieldOf(raw, "metadata") !== undefined || apiVersion.startsWith("fission.io/")
+    const message = isMapping(raw) ? "the document has no kind" : "the document must be a mapping with a kind"
+    specs.problems.push(fileProblem(file, message, { line: lineOf([]), severity: meant ? "error" : "warning" }))
+  } else if (kind.endsWith("List") && Array.isArray(items)) {
+    items.forEach((value, index) =>
+      addDocument(specs, file, { value, lineOf: (path) => lineOf(["items", index, ...path]) }, kind.slice(0, -4))
+    )
+  } else if (kind === "List") {
+    if (items != null) report([findingAt(["items"], "must be a list")])
+  } else if (kind === "ArchiveUploadSpec") {
+    const { value, errors, warnings } = archiveReader.read(raw)
+    report(errors)
+    report(warnings, "warning")
+    if (errors.length === 0) specs.archives.push({ ...origin, value, raw })
+  } else if (isKind(kind) && (apiVersion === "" || apiVersion === apiVersionOf(kind))) {
+    Either.match(decodeObject(kind, raw), {
+      onLeft: ({ findings }) => report(findings),
+      onRight: ({ object, warnings }) => {
+        report(warnings, "warning")
+        specs.objects.push({ ...origin, value: object, raw })
+      }
+    })
+  } else if (isKind(kind) && /fission|^[^/]*$/i.test(apiVersion)) {
+    report([findingAt(["apiVersion"], `must be ${apiVersionOf(kind)}, not ${show(apiVersion)}`)])
+  } else if (kind !== "DeploymentConfig" || origin.name !== "") {
+    const meant = KNOWN_KINDS.find((known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, ""))
+    if (meant !== undefined) report([findingAt(["kind"], `${show(kind)} is unknown; did you mean ${meant}?`)])
+    else specs.others.push({ ...origin, value: undefined, raw })
+  }
+}
+
+export const readSpecFile = (file: string, bytes: Uint8Array, sizeMax: number): Specs => {
+  const { text, guessed } = textOf(bytes)
+  if (text.includes("\0")) return noSpecs(fileProblem(file, "the file is binary, not text in UTF-8 or UTF-16"))
+  const specs = noSpecs()
+  if (guessed) {
+    specs.problems.push(fileProblem(file, "the file is not UTF-8, and is read as Windows-1252", { severity: "warning" }))
+  }
+  for (const document of readYaml(text, sizeMax)) {
+    if (Either.isRight(document)) addDocument(specs, file, document.right)
+    else specs.problems.push(fileProblem(file, document.left.message, { line: document.left.line }))
+  }
+  return specs
+}

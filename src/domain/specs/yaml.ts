@@ -1,0 +1,163 @@
+/** YAML as Go's reader sees it, with the line of every field, and with bounds on what aliases may expand to. */
+import * as Either from "effect/Either"
+import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, type YAMLMap } from "yaml"
+import type { FieldPath } from "../lenient.js"
+import { isMapping, show, Unquoted } from "../scalars.js"
+
+export interface YamlDocument {
+  readonly value: unknown
+  /** The line of the field, or of the nearest one above it that exists. */
+  readonly lineOf: (path: FieldPath) => number
+}
+
+export interface YamlFault {
+  readonly line: number
+  readonly message: string
+}
+
+const DEPTH_MAX = 100
+
+const numberOf = (word: string): number | undefined => {
+  const digits = word.replaceAll("_", "")
+  if (/^0[0-7]+$/.test(digits)) return parseInt(digits, 8)
+  const numeric = /^([-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|0x[\da-f]+|0o[0-7]+|0b[01]+)$/i.test(digits)
+  return numeric && !word.startsWith("_") && Number.isFinite(Number(digits)) ? Number(digits) : undefined
+}
+
+/** YAML 1.1, which Fission's CLI and kubectl read: `yes` is true and `0644` is octal. Timestamps stay text. */
+const plainValue = (word: string): unknown => {
+  if (word.length > 40) return word
+  if (/^(|~|null|Null|NULL)$/.test(word)) return null
+  const value = /^(true|yes|y|on)$/i.test(word) ? true : /^(false|no|n|off)$/i.test(word) ? false : numberOf(word)
+  return value === undefined ? word : String(value) === word ? value : new Unquoted(value, word)
+}
+
+class Refusal extends Error {
+  constructor(
+    readonly offset: number,
+    message: string
+  ) {
+    super(message)
+  }
+}
+
+const offsetOf = (node: unknown): number =>
+  isScalar(node) || isMap(node) || isSeq(node) || isAlias(node) ? (node.range?.[0] ?? 0) : 0
+
+/** What is left of the file's allowance, counted as if every alias were written out. */
+interface Budget {
+  left: number
+}
+
+const convert = (document: Document, budget: Budget, lineAt: (offset: number) => number): YamlDocument => {
+  const anchors = new Map<string, { readonly value: unknown; readonly size: number; readonly height: number }>()
+  const offsets = new Map<unknown, Map<string, number>>()
+  let deepest = 0
+
+  const spend = (node: unknown, size: number, depth: number): void => {
+    budget.left -= size
+    deepest = Math.max(deepest, depth)
+    if (budget.left < 0) throw new Refusal(offsetOf(node), "aliases expand beyond the size limit of a spec file")
+    if (depth > DEPTH_MAX) throw new Refusal(offsetOf(node), `values are nested more than ${DEPTH_MAX} deep`)
+  }
+
+  const mapping = (node: YAMLMap, depth: number): unknown => {
+    const own = new Map<string, unknown>()
+    const merged: Array<unknown> = []
+    const places = new Map<string, number>()
+    for (const pair of node.items) {
+      const at = offsetOf(pair.key)
+      if (!isScalar(pair.key)) throw new Refusal(at, "a key must be text; is this a template, with {{ }}?")
+      const key = String(pair.key.value)
+      if (key.startsWith("\u00a0")) throw new Refusal(at, "the line is indented with no-break spaces; use plain ones")
+      if (own.has(key)) throw new Refusal(at, `the key ${show(key)} appears twice; is a --- line missing?`)
+      spend(pair.key, key.length, depth)
+      const value = valueOf(pair.value, depth + 1)
+      if (key === "<<") merged.unshift(...[value].flat().reverse())
+      else own.set(key, value)
+      places.set(key.toLowerCase(), at)
+    }
+    if (!merged.every(isMapping)) throw new Refusal(offsetOf(node), "<< must name a mapping or a list of mappings")
+    const result = Object.fromEntries([...merged.flatMap(Object.entries), ...own])
+    offsets.set(result, places)
+    return result
+  }
+
+  const contentOf = (node: unknown, depth: number): unknown => {
+    spend(node, isScalar(node) ? String(node.value).length + 1 : 1, depth)
+    if (isMap(node)) return mapping(node, depth)
+    if (isSeq(node)) {
+      const items = node.items.map((item) => valueOf(item, depth + 1))
+      offsets.set(items, new Map(node.items.map((item, index) => [String(index), offsetOf(item)])))
+      return items
+    }
+    if (!isScalar(node)) return null
+    const isText = node.type !== "PLAIN" || /:(str|binary)$/.test(node.tag ?? "")
+    return isText ? node.source : plainValue(node.source ?? "")
+  }
+
+  const valueOf = (node: unknown, depth: number): unknown => {
+    if (isAlias(node)) {
+      const anchor = anchors.get(node.source)
+      if (anchor === undefined) {
+        throw new Refusal(offsetOf(node), `*${node.source} names no anchor above it; quote text that starts with *`)
+      }
+      spend(node, anchor.size, depth + anchor.height)
+      return anchor.value
+    }
+    const name = isScalar(node) || isMap(node) || isSeq(node) ? node.anchor : undefined
+    if (name === undefined) return contentOf(node, depth)
+    const before = { left: budget.left, deepest }
+    deepest = depth
+    const value = contentOf(node, depth)
+    anchors.set(name, { value, size: before.left - budget.left, height: deepest - depth })
+    deepest = Math.max(deepest, before.deepest)
+    return value
+  }
+
+  const value = valueOf(document.contents, 0)
+  return { value, lineOf: locator(value, offsetOf(document.contents), offsets, lineAt) }
+}
+
+/** A field whatever the case of its name, as Go finds it. */
+export const fieldOf = (value: unknown, name: string): unknown => {
+  if (!isMapping(value)) return undefined
+  const key = Object.hasOwn(value, name) ? name : Object.keys(value).find((k) => k.toLowerCase() === name.toLowerCase())
+  return key === undefined ? undefined : value[key]
+}
+
+const locator =
+  (root: unknown, start: number, offsets: Map<unknown, Map<string, number>>, lineAt: (offset: number) => number) =>
+  (path: FieldPath): number => {
+    let [value, offset] = [root, start]
+    for (const key of path) {
+      offset = offsets.get(value)?.get(String(key).toLowerCase()) ?? offset
+      value = Array.isArray(value) ? value[Number(key)] : fieldOf(value, String(key))
+    }
+    return lineAt(offset)
+  }
+
+/** Each document of a file, or its first fault. One faulty document leaves the others readable. */
+export const readYaml = (text: string, sizeMax: number): Array<Either.Either<YamlDocument, YamlFault>> => {
+  const lineCounter = new LineCounter()
+  const lineAt = (offset: number): number => lineCounter.linePos(offset).line || 1
+  const fault = (offset: number, cause: string) => Either.left({ line: lineAt(offset), message: `bad YAML: ${cause}` })
+  const budget = { left: 2 * sizeMax }
+  // The library's own messages would quote the line, which may hold a secret; its check of keys is quadratic.
+  const options = { schema: "failsafe", lineCounter, prettyErrors: false, uniqueKeys: false } as const
+  try {
+    return parseAllDocuments(text, options).map((document) => {
+      const [error] = document.errors
+      if (error !== undefined) return fault(Math.min(error.pos[0], text.trimEnd().length), error.message)
+      try {
+        return Either.right(convert(document, budget, lineAt))
+      } catch (refusal) {
+        if (refusal instanceof Refusal) return fault(refusal.offset, refusal.message)
+        throw refusal
+      }
+    })
+  } catch (overflow) {
+    if (overflow instanceof RangeError) return [fault(0, `values are nested more than ${DEPTH_MAX} deep`)]
+    throw overflow
+  }
+}

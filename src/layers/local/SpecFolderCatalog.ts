@@ -1,0 +1,109 @@
+import { rmSync } from "node:fs"
+import { join } from "node:path"
+import * as Clock from "effect/Clock"
+import type * as ConfigError from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import { type CatalogObject, describeRef, type ObjectName, refOf } from "../../domain/objects.js"
+import { isPackageEntry, servedField, uploadNameOf } from "../../domain/specs/packages.js"
+import { stamp } from "../../domain/stamp.js"
+import { Catalog } from "../../services/Catalog.js"
+import { Problems } from "../../services/Problems.js"
+import { Project } from "../../services/Project.js"
+import { makeCatalogStore } from "../catalogStore.js"
+import { namesIn } from "./specs/files.js"
+import { follow } from "./specs/follow.js"
+import { SpecsUnreadable } from "./specs/location.js"
+import { type Served, servedFrom } from "./specs/served.js"
+import { openSpecs, type Reading } from "./specs/SpecReader.js"
+
+export { SpecsUnreadable }
+
+/** A cold start that began before a save may not have opened its snapshot yet. */
+const SNAPSHOT_GRACE_MS = 30_000
+
+/** Deletes the snapshots in `folder` that have been out of use for the grace. */
+const makePruner = (folder: string, inUse: () => ReadonlySet<string>): Effect.Effect<void> => {
+  let unusedSince = new Map<string, number>()
+  return Effect.map(Clock.currentTimeMillis, (now) => {
+    const used = inUse()
+    const unused = namesIn(folder).filter((name) => !used.has(name))
+    unusedSince = new Map(unused.map((name) => [name, unusedSince.get(name) ?? now]))
+    for (const [name, since] of unusedSince) {
+      if (now - since >= SNAPSHOT_GRACE_MS) rmSync(join(folder, name), { force: true })
+    }
+  })
+}
+
+const routesOf = ({ survey, problems }: Reading): Served => ({
+  entries: survey.specs.objects.filter(({ kind }) => kind === "Function" || kind === "HTTPTrigger"),
+  problems
+})
+
+const codeRootsOf = ({ survey }: Reading, { namespace, name }: ObjectName): ReadonlyArray<string> => {
+  const entry = survey.specs.objects.filter(isPackageEntry).find((it) => it.namespace === namespace && it.name === name)
+  const upload = entry && survey.uploads.get(uploadNameOf(entry.value.spec[servedField(entry.value)]) ?? "")
+  return upload !== undefined && Either.isRight(upload.listing) ? upload.listing.right.roots : []
+}
+
+/**
+ * The objects of a `fission spec` folder, of its parent or of one function file, kept in step with the files. Each
+ * Package points at a snapshot of its code that is named after its content. `routesOnly` leaves out all but Functions
+ * and HTTPTriggers, and packs nothing.
+ */
+export const SpecFolderCatalog = (
+  path: string,
+  { routesOnly = false }: { readonly routesOnly?: boolean } = {}
+): Layer.Layer<Catalog | Project, SpecsUnreadable | ConfigError.ConfigError, Problems> =>
+  Layer.scopedContext(
+    Effect.gen(function* () {
+      const problems = yield* Problems
+      const reader = yield* openSpecs(path, routesOnly ? "routes" : "serve")
+      const { root } = reader.location
+      const source = `specs ${reader.location.path}`
+      const { catalog, apply, markSynced } = makeCatalogStore()
+      let current = reader.first
+      let published = new Map<string, CatalogObject>()
+      // A Package whose archive breaks is published as a failed build, so its last snapshot goes on serving.
+      const lastBuilt = new Map<string, string>()
+
+      const publish = (reading: Reading): void => {
+        const served = routesOnly ? routesOf(reading) : servedFrom(reading)
+        const put = served.entries.map(({ value }) =>
+          stamp(value, Option.getOrUndefined(catalog.get(value.kind, value.metadata)))
+        )
+        const next = new Map(put.map((object) => [describeRef(refOf(object)), object]))
+        const remove = [...published].flatMap(([key, object]) => (next.has(key) ? [] : [refOf(object)]))
+        for (const ref of remove) lastBuilt.delete(describeRef(ref))
+        for (const [key, object] of next) {
+          if (object.kind !== "Package" || !["none", "succeeded"].includes(object.status.buildstatus)) continue
+          lastBuilt.set(key, object.spec.deployment.checksum.sum)
+        }
+        current = reading
+        published = next
+        problems.set(source, served.problems)
+        apply({ put, remove, namespaces: reading.survey.specs.objects.map(({ namespace }) => namespace) })
+      }
+
+      publish(current)
+      markSynced()
+      yield* Effect.addFinalizer(() => Effect.sync(() => problems.set(source, [])))
+      const packed = () => [...current.archives.values()].filter(Either.isRight).map(({ right }) => right.sha256)
+      yield* follow(reader, publish, makePruner(reader.folder, () => new Set([...lastBuilt.values(), ...packed()])))
+
+      return Context.make(Catalog, catalog).pipe(
+        Context.add(Project, {
+          root,
+          rootsOf: (name) => [...new Set([...codeRootsOf(current, name), root])],
+          ignoredKinds: () =>
+            current.survey.specs.others.reduce(
+              (counts, { kind }) => counts.set(kind, (counts.get(kind) ?? 0) + 1),
+              new Map<string, number>()
+            )
+        })
+      )
+    })
+  )

@@ -1,0 +1,123 @@
+/** Reads a project and packs its archives into a temporary folder that lasts as long as the Scope. */
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import type * as ConfigError from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Scope from "effect/Scope"
+import { type ArchiveField, isPackageEntry, servedField, uploadNameOf } from "../../../domain/specs/packages.js"
+import { problemAt, type Specs } from "../../../domain/specs/specFile.js"
+import type { Problem } from "../../../domain/status.js"
+import { read } from "../../../services/settings/Setting.js"
+import { specSettings } from "../../../services/settings/specs.js"
+import { causeOf, makePause, type Pause } from "./files.js"
+import type { Listing } from "./listing.js"
+import { locate, type Location, SpecsUnreadable } from "./location.js"
+import { FileChanged, pack, type Packed } from "./pack.js"
+import { survey, type Survey, type SurveyPlan } from "./survey.js"
+
+/** `routes` packs nothing, `serve` what runs here, and `ship` all that a cluster needs, compressed. */
+export type Purpose = "routes" | "serve" | "ship"
+
+export interface Reading {
+  readonly survey: Survey
+  /** By the name of the ArchiveUploadSpec. */
+  readonly archives: ReadonlyMap<string, Either.Either<Packed, string>>
+  readonly problems: ReadonlyArray<Problem>
+  /** A file changed under the packer, so another try may do better. */
+  readonly torn: boolean
+}
+
+export interface SpecReader {
+  readonly location: Location
+  readonly folder: string
+  readonly survey: (served?: Survey, latest?: Survey) => Effect.Effect<Survey>
+  /** Packs only the archives whose files have changed. */
+  readonly pack: (survey: Survey) => Effect.Effect<Reading>
+  readonly first: Reading
+}
+
+const wantedFor =
+  (purpose: Purpose) =>
+  (specs: Specs): ReadonlySet<string> =>
+    new Set(
+      specs.objects.filter(isPackageEntry).flatMap(({ value }) => {
+        const fields: Array<ArchiveField> =
+          purpose === "ship" ? ["deployment", "source"] : purpose === "serve" ? [servedField(value)] : []
+        return fields.flatMap((field) => uploadNameOf(value.spec[field]) ?? [])
+      })
+    )
+
+const makePacker = (packOne: (listing: Listing, pause: Pause) => Promise<Packed>) => {
+  let byVersion = new Map<string, Packed>()
+  return async (from: Survey, pause: Pause): Promise<Reading> => {
+    const kept = new Map<string, Packed>()
+    const archives = new Map<string, Either.Either<Packed, string>>()
+    const problems = [...from.specs.problems]
+    let torn = false
+    for (const [name, { entry, listing }] of from.uploads) {
+      const fail = (message: string): void => {
+        archives.set(name, Either.left(message))
+        problems.push(problemAt(entry, { path: ["include"], message }))
+      }
+      if (Either.isLeft(listing)) {
+        fail(listing.left)
+        continue
+      }
+      const { version, warnings } = listing.right
+      try {
+        const known = kept.get(version) ?? byVersion.get(version)
+        const packed = known !== undefined && existsSync(known.path) ? known : await packOne(listing.right, pause)
+        kept.set(version, packed)
+        archives.set(name, Either.right(packed))
+        for (const warning of warnings) problems.push(problemAt(entry, warning, "warning"))
+        for (const remark of packed.remarks) {
+          problems.push({ kind: entry.kind, namespace: "", name, severity: "warning", ...remark })
+        }
+      } catch (error) {
+        torn ||= error instanceof FileChanged
+        fail(causeOf(error))
+      }
+    }
+    byVersion = kept
+    return { survey: from, archives, problems, torn }
+  }
+}
+
+const temporaryFolder = Effect.acquireRelease(
+  Effect.try({
+    try: () => mkdtempSync(join(tmpdir(), "effission-archives-")),
+    catch: (error) => new SpecsUnreadable({ message: `no temporary folder: ${causeOf(error)}` })
+  }),
+  (folder) => Effect.sync(() => rmSync(folder, { recursive: true, force: true }))
+)
+
+const TRIES_MAX = 5
+
+export const openSpecs = (
+  path: string,
+  purpose: Purpose
+): Effect.Effect<SpecReader, SpecsUnreadable | ConfigError.ConfigError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { specBytesMax } = yield* read(specSettings)
+    const limits = { archiveBytesMax: 2 ** 29, unpackedBytesMax: 2 ** 31, entriesMax: 200_000 }
+    const location = yield* locate(path)
+    const folder = yield* temporaryFolder
+    // A cluster is shared, and Fission 1.27 refuses a route for `/`.
+    const routeOf = (name: string): string => (purpose === "ship" ? `/${name}` : "/")
+    const plan: SurveyPlan = { location, limits, specBytesMax, routeOf, wanted: wantedFor(purpose) }
+    const packAll = makePacker((listing, pause) => {
+      // A cleaner of temporary files may have been by.
+      mkdirSync(folder, { recursive: true, mode: 0o700 })
+      return pack(listing, { folder, pause, compress: purpose === "ship", bytesMax: limits.archiveBytesMax })
+    })
+    const steps: Pick<SpecReader, "survey" | "pack"> = {
+      survey: (served, latest) => Effect.promise((signal) => survey(plan, makePause(signal), served, latest)),
+      pack: (from) => Effect.promise((signal) => packAll(from, makePause(signal)))
+    }
+    const once = Effect.flatMap(steps.survey(), steps.pack)
+    let first = yield* once
+    for (let tries = 1; first.torn && tries < TRIES_MAX; tries++) first = yield* once
+    return { ...steps, location, folder, first }
+  })

@@ -1,0 +1,108 @@
+/** Which files an ArchiveUploadSpec takes in, and under which names. Nothing is read here. */
+import { createHash } from "node:crypto"
+import { basename, dirname, resolve } from "node:path"
+import { type Finding, findingAt } from "../../../domain/lenient.js"
+import { show } from "../../../domain/scalars.js"
+import { DEPENDENCY_FOLDERS, isEditorLitter } from "../../../domain/specs/code.js"
+import type { ArchiveUploadSpec } from "../../../domain/specs/specFile.js"
+import { FileFault, type Notice, type Pause, shown, statOf, versionOf, walk } from "./files.js"
+import { glob } from "./glob.js"
+
+export interface Member {
+  /** In the archive. A folder's ends in `/`. */
+  readonly name: string
+  readonly path: string
+  readonly size: number
+  readonly executable: boolean
+  readonly version: string
+}
+
+export interface Listing {
+  readonly members: ReadonlyArray<Member>
+  /** One file, which goes as it is: a script, or a zip that the user made. */
+  readonly bare: boolean
+  /** The folders that hold the matches. */
+  readonly roots: ReadonlyArray<string>
+  /** Differs whenever the packed bytes may. */
+  readonly version: string
+  readonly warnings: ReadonlyArray<Finding>
+}
+
+export interface ArchiveLimits {
+  readonly archiveBytesMax: number
+  readonly unpackedBytesMax: number
+  readonly entriesMax: number
+}
+
+export interface Scan {
+  readonly pause: Pause
+  readonly notice: Notice
+  readonly limits: ArchiveLimits
+}
+
+/** Installers touch the top of a dependency folder, so the thousands of folders below need no watch of their own. */
+const isWatched = (name: string): boolean => !name.split("/").slice(0, -2).some((part) => DEPENDENCY_FOLDERS.has(part))
+
+const membersOf = async (matches: ReadonlyArray<string>, { pause, notice, limits }: Scan) => {
+  const members = new Map<string, Member>()
+  const clashes: Array<string> = []
+  let size = 0
+  for (const match of new Set(matches)) {
+    await walk(match, pause, (path, stats) => {
+      if (path !== match && isEditorLitter(basename(path))) return false
+      const name = basename(match) + path.slice(match.length)
+      const folder = stats.isDirectory()
+      const first = members.get(name)
+      if (first !== undefined && !(folder && first.name.endsWith("/"))) {
+        clashes.push(`${shown(first.path)} and ${shown(path)} would both be packed as ${name}; the first is`)
+        return false
+      }
+      const executable = folder || (stats.mode & 0o100) !== 0
+      members.set(
+        name,
+        folder
+          ? { name: `${name}/`, path, size: 0, executable, version: "" }
+          : { name, path, size: stats.size, executable, version: versionOf(stats) }
+      )
+      size += folder ? 0 : stats.size
+      if (members.size > limits.entriesMax) throw new FileFault(`it has more than ${limits.entriesMax} entries`)
+      if (size > limits.unpackedBytesMax) throw new FileFault(`its files exceed ${limits.unpackedBytesMax} bytes`)
+      if (folder && isWatched(name)) notice(path, (child) => !isEditorLitter(child))
+      return true
+    })
+  }
+  return { members: [...members.values()], clashes }
+}
+
+/** Fails with a `FileFault` or the error of a system call. */
+export const listArchive = async (projectRoot: string, spec: ArchiveUploadSpec, scan: Scan): Promise<Listing> => {
+  const root = resolve(projectRoot, spec.rootdir)
+  const [only = ""] = spec.include
+  // Fission takes a lone zip from the working folder, whatever `rootdir` says, and by an absolute path too.
+  const zip = spec.include.length === 1 && only.endsWith(".zip") ? resolve(projectRoot, only) : undefined
+  const found = spec.include.map((pattern) => glob(root, pattern, scan.notice))
+  if (zip !== undefined && statOf(zip)?.isFile()) found[0] = [zip]
+
+  const matches = found.flat()
+  const { members, clashes } = await membersOf(matches, scan)
+  if (members.length === 0) {
+    const patterns = spec.include.map(show).join(" or ") || "an empty include"
+    throw new FileFault(`no file matches ${patterns} in ${shown(root)}`)
+  }
+  const bare = matches.length === 1 && !members[0]?.name.endsWith("/")
+  const hash = createHash("sha256").update(String(bare))
+  for (const { name, version } of members) hash.update(`\0${name}\0${version}`)
+  return {
+    members,
+    bare,
+    roots: [...new Set(matches.map((match) => dirname(match)))],
+    version: hash.digest("hex"),
+    warnings: [
+      ...found.flatMap((paths, index) =>
+        paths.length > 0 ? [] : [findingAt(["include", index], `${show(spec.include[index])} matches no file in ${shown(root)}`)]
+      ),
+      ...clashes.slice(0, 3).map((message) => ({ path: ["include"], message })),
+      ...(spec.exclude.length > 0 ? [findingAt(["exclude"], "has no effect, here as in Fission: narrow include")] : [])
+    ]
+  }
+}

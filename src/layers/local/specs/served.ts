@@ -1,0 +1,31 @@
+import { pathToFileURL } from "node:url"
+import * as Either from "effect/Either"
+import type { CatalogObject } from "../../../domain/objects.js"
+import { isPackageEntry, servedPackage } from "../../../domain/specs/packages.js"
+import type { Entry } from "../../../domain/specs/specFile.js"
+import type { Problem } from "../../../domain/status.js"
+import type { Reading } from "./SpecReader.js"
+
+export interface Served {
+  readonly entries: ReadonlyArray<Entry<CatalogObject>>
+  readonly problems: ReadonlyArray<Problem>
+}
+
+/** The objects of a reading, with each Package pointing at its packed code. */
+export const servedFrom = ({ survey: { specs }, archives, problems: found }: Reading): Served => {
+  const snapshots = new Map(
+    [...archives].map(([name, archive]) => [
+      name,
+      Either.map(archive, ({ path, sha256 }) => ({ url: pathToFileURL(path).href, sha256 }))
+    ])
+  )
+  const names = specs.archives.map(({ name }) => name)
+  const problems = [...found]
+  const entries = specs.objects.map((entry) => {
+    if (!isPackageEntry(entry)) return entry
+    const served = servedPackage(entry, snapshots, names)
+    problems.push(...served.problems)
+    return { ...entry, value: served.object }
+  })
+  return { entries, problems }
+}

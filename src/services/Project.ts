@@ -1,0 +1,15 @@
+import * as Context from "effect/Context"
+import type { ObjectName } from "../domain/objects.js"
+
+/** The folder on this machine that a Catalog was read from. */
+export class Project extends Context.Tag("effission/Project")<
+  Project,
+  {
+    /** Absolute: the specs' parent, or the folder of a single function file. */
+    readonly root: string
+    /** The folders that a Package's code was packed from, then `root`: where its dependencies may be installed. */
+    readonly rootsOf: (packageName: ObjectName) => ReadonlyArray<string>
+    /** How many objects of each kind the specs hold that we do nothing with. */
+    readonly ignoredKinds: () => ReadonlyMap<string, number>
+  }
+>() {}
