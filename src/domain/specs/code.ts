@@ -2,7 +2,9 @@
 
 /** Swap, lock and backup files come and go while a file is open, and must not count as a change of code. */
 export const isEditorLitter = (name: string): boolean =>
-  /^\.#|^#.*#$|~$|^\..+\.sw[a-px]$|^4913$|___jb_(tmp|old)___$|\.kate-swp$|^\.goutputstream-|^\._|^\.DS_Store$/.test(name)
+  /^\.#|^#.*#$|~$|^\..+\.sw[a-px]$|^4913$|___jb_(tmp|old)___$|\.kate-swp$|^\.goutputstream-|^\._|^\.DS_Store$/.test(
+    name
+  )
 
 export const DEPENDENCY_FOLDERS: ReadonlySet<string> = new Set(["node_modules", "vendor", ".venv", "site-packages"])
 

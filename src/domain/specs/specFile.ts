@@ -118,7 +118,9 @@ export const addDocument = (specs: Specs, file: string, { value: raw, lineOf }: 
   } else if (isKind(kind) && /fission|^[^/]*$/i.test(apiVersion)) {
     report([findingAt(["apiVersion"], `must be ${apiVersionOf(kind)}, not ${show(apiVersion)}`)])
   } else if (kind !== "DeploymentConfig" || origin.name !== "") {
-    const meant = KNOWN_KINDS.find((known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, ""))
+    const meant = KNOWN_KINDS.find(
+      (known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, "")
+    )
     if (meant !== undefined) report([findingAt(["kind"], `${show(kind)} is unknown; did you mean ${meant}?`)])
     else specs.others.push({ ...origin, value: undefined, raw })
   }
@@ -129,7 +131,9 @@ export const readSpecFile = (file: string, bytes: Uint8Array, sizeMax: number): 
   if (text.includes("\0")) return noSpecs(fileProblem(file, "the file is binary, not text in UTF-8 or UTF-16"))
   const specs = noSpecs()
   if (guessed) {
-    specs.problems.push(fileProblem(file, "the file is not UTF-8, and is read as Windows-1252", { severity: "warning" }))
+    specs.problems.push(
+      fileProblem(file, "the file is not UTF-8, and is read as Windows-1252", { severity: "warning" })
+    )
   }
   for (const document of readYaml(text, sizeMax)) {
     if (Either.isRight(document)) addDocument(specs, file, document.right)

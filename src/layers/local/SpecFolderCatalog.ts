@@ -92,7 +92,11 @@ export const SpecFolderCatalog = (
       markSynced()
       yield* Effect.addFinalizer(() => Effect.sync(() => problems.set(source, [])))
       const packed = () => [...current.archives.values()].filter(Either.isRight).map(({ right }) => right.sha256)
-      yield* follow(reader, publish, makePruner(reader.folder, () => new Set([...lastBuilt.values(), ...packed()])))
+      yield* follow(
+        reader,
+        publish,
+        makePruner(reader.folder, () => new Set([...lastBuilt.values(), ...packed()]))
+      )
 
       return Context.make(Catalog, catalog).pipe(
         Context.add(Project, {

@@ -9,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import { type ArchiveField, isPackageEntry, servedField, uploadNameOf } from "../../../domain/specs/packages.js"
 import { problemAt, type Specs } from "../../../domain/specs/specFile.js"
 import type { Problem } from "../../../domain/status.js"
+import { archiveSettings } from "../../../services/settings/archives.js"
 import { read } from "../../../services/settings/Setting.js"
 import { specSettings } from "../../../services/settings/specs.js"
 import { causeOf, makePause, type Pause } from "./files.js"
@@ -101,7 +102,7 @@ export const openSpecs = (
 ): Effect.Effect<SpecReader, SpecsUnreadable | ConfigError.ConfigError, Scope.Scope> =>
   Effect.gen(function* () {
     const { specBytesMax } = yield* read(specSettings)
-    const limits = { archiveBytesMax: 2 ** 29, unpackedBytesMax: 2 ** 31, entriesMax: 200_000 }
+    const limits = yield* read(archiveSettings)
     const location = yield* locate(path)
     const folder = yield* temporaryFolder
     // A cluster is shared, and Fission 1.27 refuses a route for `/`.

@@ -32,7 +32,10 @@ const makeWatches = (onEvent: () => void) => {
       if (gone) drop(folder)
       if (gone || name === null || concerns.get(folder)?.some((concern) => concern(name))) onEvent()
     })
-    watchers.set(folder, watcher.on("error", () => drop(folder)))
+    watchers.set(
+      folder,
+      watcher.on("error", () => drop(folder))
+    )
   }
   return (next: Concerns): void => {
     concerns = next

@@ -5,6 +5,7 @@ import { type Finding, findingAt } from "../../../domain/lenient.js"
 import { show } from "../../../domain/scalars.js"
 import { DEPENDENCY_FOLDERS, isEditorLitter } from "../../../domain/specs/code.js"
 import type { ArchiveUploadSpec } from "../../../domain/specs/specFile.js"
+import type { ArchiveLimits } from "../../../services/settings/archives.js"
 import { FileFault, type Notice, type Pause, shown, statOf, versionOf, walk } from "./files.js"
 import { glob } from "./glob.js"
 
@@ -28,12 +29,6 @@ export interface Listing {
   readonly warnings: ReadonlyArray<Finding>
 }
 
-export interface ArchiveLimits {
-  readonly archiveBytesMax: number
-  readonly unpackedBytesMax: number
-  readonly entriesMax: number
-}
-
 export interface Scan {
   readonly pause: Pause
   readonly notice: Notice
@@ -41,7 +36,11 @@ export interface Scan {
 }
 
 /** Installers touch the top of a dependency folder, so the thousands of folders below need no watch of their own. */
-const isWatched = (name: string): boolean => !name.split("/").slice(0, -2).some((part) => DEPENDENCY_FOLDERS.has(part))
+const isWatched = (name: string): boolean =>
+  !name
+    .split("/")
+    .slice(0, -2)
+    .some((part) => DEPENDENCY_FOLDERS.has(part))
 
 const membersOf = async (matches: ReadonlyArray<string>, { pause, notice, limits }: Scan) => {
   const members = new Map<string, Member>()
@@ -99,7 +98,9 @@ export const listArchive = async (projectRoot: string, spec: ArchiveUploadSpec, 
     version: hash.digest("hex"),
     warnings: [
       ...found.flatMap((paths, index) =>
-        paths.length > 0 ? [] : [findingAt(["include", index], `${show(spec.include[index])} matches no file in ${shown(root)}`)]
+        paths.length > 0
+          ? []
+          : [findingAt(["include", index], `${show(spec.include[index])} matches no file in ${shown(root)}`)]
       ),
       ...clashes.slice(0, 3).map((message) => ({ path: ["include"], message })),
       ...(spec.exclude.length > 0 ? [findingAt(["exclude"], "has no effect, here as in Fission: narrow include")] : [])

@@ -37,7 +37,10 @@ const contentOf = ({ name, path, version }: Member): Buffer => {
 }
 
 /** Writes the archive into `folder`. Fails with a `FileFault` or the error of a system call. */
-export const pack = async ({ members, bare }: Listing, { folder, compress, bytesMax, pause }: Packing): Promise<Packed> => {
+export const pack = async (
+  { members, bare }: Listing,
+  { folder, compress, bytesMax, pause }: Packing
+): Promise<Packed> => {
   const draft = join(folder, randomUUID())
   const descriptor = openSync(draft, "wx", 0o600)
   const hash = createHash("sha256")

@@ -40,14 +40,25 @@ const madeUp = (path: string, language: Language, { routeOf, specBytesMax }: Spe
   const code = language === "php" && (statOf(path)?.size ?? Infinity) < specBytesMax ? readFileSync(path, "utf8") : ""
   const entrypoint = entrypointOf(language, basename(path), code)
   const include = escapeGlob(basename(path))
-  const { environment, own } = starterManifests({ name, language, include, entrypoint, route: routeOf(name), methods: METHODS })
+  const { environment, own } = starterManifests({
+    name,
+    language,
+    include,
+    entrypoint,
+    route: routeOf(name),
+    methods: METHODS
+  })
   const specs = noSpecs()
   for (const value of [environment, ...own]) addDocument(specs, shown(path), { value, lineOf: () => 1 })
   return { source: Buffer.from(entrypoint), specs }
 }
 
 /** A file whose bytes are those of `known` is not parsed again. */
-export const readSpecFiles = async ({ path, language }: Location, scan: SpecScan, known: SpecFiles): Promise<SpecFiles> => {
+export const readSpecFiles = async (
+  { path, language }: Location,
+  scan: SpecScan,
+  known: SpecFiles
+): Promise<SpecFiles> => {
   const files = new Map<string, SpecFile>()
   const attempt = (at: string, read: (file: string) => SpecFile): void => {
     const file = shown(at)
@@ -82,7 +93,9 @@ export const readSpecFiles = async ({ path, language }: Location, scan: SpecScan
           }
           const source = readFileSync(at)
           const before = known.get(file)
-          return before?.source.equals(source) ? before : { source, specs: readSpecFile(file, source, scan.specBytesMax) }
+          return before?.source.equals(source)
+            ? before
+            : { source, specs: readSpecFile(file, source, scan.specBytesMax) }
         })
       }
       return true
