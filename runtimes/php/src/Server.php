@@ -50,8 +50,7 @@ final class Server
             $waiting = array_filter(array_map($this->advance(...), $this->connections));
             $this->exitIfDrained();
             $target = $this->specialization->target;
-            // One worker is kept ready, so that a call seldom waits for a fork.
-            $short = $target !== null && ($waiting !== [] || $this->workers->all === []);
+            $short = $target !== null && ($waiting !== [] || $this->workers->wantsSpare());
             $before = count($this->workers->all);
             if ($short && $this->workers->idle() === null && ($channel = $this->workers->fork()) !== null) {
                 $this->leaveBehind();

@@ -7,6 +7,7 @@ namespace Effission\Runtime;
 /** The server's view of one worker. */
 final class WorkerProcess
 {
+    public bool $loaded = false;
     public bool $busy = false;
     public bool $gone = false;
     /** Null also while the worker runs on for a caller that has left. */
@@ -63,7 +64,7 @@ final class WorkerProcess
         $open = $this->channel->fill();
         while (!$this->gone && ([$type, $payload] = $this->channel->next()) !== null) {
             match ($type) {
-                Channel::LOADED, Channel::LOADED_AND_EXIT => $specialization->loaded(),
+                Channel::LOADED, Channel::LOADED_AND_EXIT => $this->didLoad($specialization),
                 Channel::LOAD_FAILED => $this->loadFailed($specialization, $payload),
                 Channel::DATA => $this->relay($payload),
                 Channel::END, Channel::END_AND_EXIT => $this->finish($payload),
@@ -74,6 +75,12 @@ final class WorkerProcess
             $specialization->failed('PHP died while it loaded the function');
             $this->died();
         }
+    }
+
+    private function didLoad(Specialization $specialization): void
+    {
+        $this->loaded = true;
+        $specialization->loaded();
     }
 
     private function loadFailed(Specialization $specialization, string $cause): void

@@ -12,6 +12,13 @@ final class Workers
 
     /** @var array<int, WorkerProcess> by process id, oldest first */
     public array $all = [];
+    private bool $lastOneLoaded = true;
+
+    /** One is kept ready, so that a call seldom waits for a fork; but code that has stopped loading must not spin. */
+    public function wantsSpare(): bool
+    {
+        return $this->all === [] && $this->lastOneLoaded;
+    }
 
     /** The oldest, so that calls one after another share a process and its static variables. */
     public function idle(): ?WorkerProcess
@@ -48,6 +55,7 @@ final class Workers
     {
         foreach ($this->all as $pid => $worker) {
             if ($worker->gone) {
+                $this->lastOneLoaded = $worker->loaded;
                 fclose($worker->channel->socket);
                 unset($this->all[$pid]);
             }

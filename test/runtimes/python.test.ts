@@ -1,0 +1,97 @@
+import { readdirSync } from "node:fs"
+import { describe, expect, it } from "vitest"
+import { causeOf, type Code, eventually, serve } from "./harness.js"
+
+const ok = (name: string) => `def ${name}():\n    return "ok"`
+
+describe("the Python runtime", () => {
+  it.for<[string, Code, string]>([
+    ["a single file's function", ok("other"), "ignored.other"],
+    ["main.main by default", { "main.py": "from helper import main", "helper.py": ok("main") }, ""],
+    ["a function of main", { "main.py": ok("other") }, "other"],
+    ["a module in a package", { "a/__init__.py": "", "a/b.py": "from .c import f", "a/c.py": ok("f") }, "a.b.f"],
+    ["a module called server", { "server.py": ok("main") }, "server.main"],
+    ["a coroutine", `async ${ok("main")}`, ""]
+  ])("loads %s", async ([, code, functionName], context) => {
+    const { call, volume } = await serve(context, "python", code, functionName)
+    expect((await call()).text).toBe("ok")
+    expect(readdirSync(volume, { recursive: true }).join()).not.toContain("__pycache__")
+  })
+
+  it.for<[Code, string, RegExp]>([
+    [{ "main.py": "import lib", "lib.py": "\ndef f(:" }, "", /^lib.py:2: SyntaxError/],
+    ["\nfrom flask import request", "", /^deployarchive:2: Flask is not installed: run .* pip install flask/],
+    ["import no_such.part", "", /^deployarchive:1: missing dependency "no_such"/],
+    ["import sys\nsys.exit(3)", "", /^deployarchive:2: SystemExit: 3$/],
+    [ok("one"), "", /has no function "main"; it has one$/],
+    [{ "hello.py": ok("main") }, "hello", /no module "main" .*it holds: hello.py$/],
+    [{ "queue.py": ok("main") }, "queue.main", /"queue" has the name of one of Python's own/]
+  ])("explains %j", async ([code, functionName, cause], context) => {
+    expect(await causeOf(context, "python", code, functionName)).toMatch(cause)
+  })
+
+  it.for(["python", "flask"] as const)("answers results alike in %s", async (language, context) => {
+    const code = `
+import sys
+results = iter([
+    lambda: "é", lambda: b"bytes", lambda: {"b": 1, "a": [2]}, lambda: ("gone", 410),
+    lambda: ("a", {"Content-Type": "text/csv"}), lambda: ([1], "201 Made", {"Set-Cookie": ["a=1", "b=2"]}),
+    lambda: (part for part in ["in ", b"parts"]),
+    lambda: None, lambda: sys.exit(1), lambda: ("", {"a": "b\\r\\nc: d"}),
+])
+def main(): return next(results)()`
+    const { call } = await serve(context, language, code)
+    for (const expected of [
+      { status: 200, text: "é", headers: { "content-type": "text/html; charset=utf-8", "content-length": "2" } },
+      { text: "bytes" },
+      { text: '{"a":[2],"b":1}\n', headers: { "content-type": "application/json" } },
+      { status: 410, text: "gone" },
+      { status: 200, headers: { "content-type": "text/csv" } },
+      { status: 201, text: "[1]\n", headers: { "set-cookie": ["a=1", "b=2"] } },
+      { text: "in parts" },
+      { status: 500 },
+      { status: 500 },
+      { status: 500 }
+    ]) {
+      expect(await call()).toMatchObject(expected)
+    }
+  })
+
+  it("loads and calls on the main thread, on whichever connection", async (context) => {
+    const code = `
+import signal, sqlite3
+db = sqlite3.connect(":memory:")
+def main():
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    return str(db.execute("select 42").fetchone()[0])`
+    const { call } = await serve(context, "python", code)
+    for (let n = 0; n < 50; n++) expect((await call("/", { headers: { Connection: "close" } })).text).toBe("42")
+  })
+
+  it("loads and calls inside a Flask application", async (context) => {
+    const main = `
+import os
+from flask import current_app, render_template, request, url_for
+current_app.static_folder = os.path.join(os.path.dirname(__file__), "assets")
+def main():
+    current_app.logger.info("called")
+    user = request.headers.get("X-Fission-Params-User_id")
+    return render_template("page.html", text=request.form["text"], user=user, css=url_for("static", filename="a.css"))`
+    const files = { "main.py": main, "templates/page.html": "{{ text }} {{ user }} {{ css }}", "assets/a.css": "css" }
+    const { call, log } = await serve(context, "flask", files)
+    const headers = {
+      "Content-Type": "application/x-www-form-urlencoded",
+      "X-Fission-Params-User_id": "7",
+      X_Fission_Params_User_id: "forged"
+    }
+    expect((await call("/", { body: "text=<b>", headers })).text).toBe("&lt;b&gt; 7 /static/a.css")
+    expect((await call("/static/a.css")).text).toBe("css")
+    expect(await call("/healthz")).toMatchObject({ status: 200, text: "" })
+    await eventually(() => expect(log()).toMatch(/^[\d :,-]+ - INFO - called\n$/))
+  })
+
+  it("declines a WebSocket for a function that takes none", async (context) => {
+    const { webSocket } = await serve(context, "flask", ok("main"))
+    await expect(webSocket()).rejects.toThrow("Unexpected server response: 200")
+  })
+})
