@@ -15,7 +15,7 @@ final class Logger implements LoggerInterface
     /** @param array<mixed>|null $context */
     public function log(mixed $level, mixed $message, ?array $context = []): void
     {
-        $shown = array_map(fn (mixed $value): mixed => $value instanceof \Stringable ? "$value" : $value, $context ?? []);
+        $shown = array_map(fn (mixed $one): mixed => $one instanceof \Stringable ? "$one" : $one, $context ?? []);
         $time = (new \DateTimeImmutable())->format('Y-m-d\TH:i:s.uP');
         $text = strtr((string) $message, "\r\n", '  ') . ' ' . json_encode($shown, self::JSON);
         @fwrite(STDOUT, "[$time] Function." . strtoupper((string) $level) . ": $text []\n");

@@ -22,7 +22,8 @@ final class Form
         if ($type === 'application/x-www-form-urlencoded') {
             return new self(self::query((string) $body));
         }
-        if ($type === 'multipart/form-data' && preg_match('/boundary=(?|"([^"]+)"|([^;\s]+))/i', $contentType, $found)) {
+        $boundary = '/boundary=(?|"([^"]+)"|([^;\s]+))/i';
+        if ($type === 'multipart/form-data' && preg_match($boundary, $contentType, $found) === 1) {
             return self::multipart($found[1], (string) $body);
         }
 
@@ -69,7 +70,7 @@ final class Form
      */
     private static function nest(array $pairs): array
     {
-        $numbered = array_map(fn (array $pair, int $i): string => urlencode($pair[0]) . "=$i", $pairs, array_keys($pairs));
+        $numbered = array_map(fn (int $i): string => urlencode($pairs[$i][0]) . "=$i", array_keys($pairs));
         $tree = self::query(implode('&', $numbered));
         array_walk_recursive($tree, function (mixed &$value) use ($pairs): void {
             $value = $pairs[(int) $value][1];

@@ -35,7 +35,8 @@ final class Reply
 
     public function removeHeader(string $name): void
     {
-        $this->headers = array_values(array_filter($this->headers, fn (array $h): bool => strcasecmp($h[0], $name) !== 0));
+        $others = array_filter($this->headers, fn (array $header): bool => strcasecmp($header[0], $name) !== 0);
+        $this->headers = array_values($others);
     }
 
     public function write(string $bytes): void

@@ -75,7 +75,8 @@ final class Specialization
     {
         $json = json_decode($body, true);
         $request = [$json['filepath'] ?? '', $json['functionName'] ?? '', $json['FunctionMetadata']['uid'] ?? null];
+        $hasPath = is_string($request[0]) && $request[0] !== '' && !str_contains($request[0], "\0");
 
-        return is_string($request[0]) && preg_match('/^[^\0]+$/D', $request[0]) && is_string($request[1]) ? $request : null;
+        return $hasPath && is_string($request[1]) ? $request : null;
     }
 }

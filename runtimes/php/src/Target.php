@@ -69,7 +69,8 @@ final class Target
                 return true;
             }
             $afterKeyword = $token->is(T_FUNCTION);
-            $depth += (int) $token->is([ord('{'), T_CURLY_OPEN, T_DOLLAR_OPEN_CURLY_BRACES]) - (int) $token->is(ord('}'));
+            $depth += (int) $token->is([ord('{'), T_CURLY_OPEN, T_DOLLAR_OPEN_CURLY_BRACES]);
+            $depth -= (int) $token->is(ord('}'));
         }
 
         return false;

@@ -33,7 +33,9 @@ final class Wire
     /** A whole response. */
     public function text(int $status, string $text): string
     {
-        return $this->head($status, [['Content-Type', 'text/plain; charset=utf-8']], strlen($text)) . $this->data($text);
+        $head = $this->head($status, [['Content-Type', 'text/plain; charset=utf-8']], strlen($text));
+
+        return $head . $this->data($text);
     }
 
     /**

@@ -61,8 +61,8 @@ final class Worker
             $reply = $this->awaitCall();
             $this->response = new Response();
             try {
-                $result = $handler(['request' => $this->request, 'response' => $this->response, 'logger' => $this->logger]);
-                $this->respond($reply, $result);
+                $context = ['request' => $this->request, 'response' => $this->response, 'logger' => $this->logger];
+                $this->respond($reply, $handler($context));
                 $reply->end(exits: false);
             } catch (\Throwable $error) {
                 error_log($this->target->shorten("Function error: $error"));
@@ -88,7 +88,9 @@ final class Worker
 
             return;
         }
-        opcache_compile_file($this->target->file);
+        // OPcache follows a fatal error with a warning of its own, which would hide it.
+        set_error_handler(fn (): bool => true);
+        opcache_compile_file($this->target->file) || exit(1);
         // That declared the script's functions, so this process can no longer run it.
         $this->loaded = true;
         $this->channel->send(Channel::LOADED_AND_EXIT);
@@ -138,7 +140,7 @@ final class Worker
         }
         foreach ($response->getHeaders() as $name => $values) {
             foreach (array_values($values) as $index => $value) {
-                $reply->setHeader((string) $name, $value, replace: $index === 0 && strcasecmp("$name", 'Set-Cookie') !== 0);
+                $reply->setHeader("$name", $value, replace: $index === 0 && strcasecmp("$name", 'Set-Cookie') !== 0);
             }
         }
         $body = $response->getBody();

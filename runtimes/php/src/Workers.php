@@ -35,7 +35,8 @@ final class Workers
     /** Returns the channel to the server in the new worker, and null in the server. */
     public function fork(): ?Channel
     {
-        $pair = count($this->all) < self::COUNT_MAX ? @stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0) : false;
+        $hasRoom = count($this->all) < self::COUNT_MAX;
+        $pair = $hasRoom ? @stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0) : false;
         $pid = $pair === false ? -1 : @pcntl_fork();
         if ($pid > 0) {
             $this->all[$pid] = new WorkerProcess($pid, new Channel($pair[0], blocking: false));

@@ -79,12 +79,13 @@ if (!function_exists('header')) {
             : ['expires' => $expires_or_options, ...compact('path', 'domain', 'secure', 'httponly')];
         $texts = [$name, $value, $options['path'] ?? '', $options['domain'] ?? '', $options['samesite'] ?? ''];
         if ($name === '' || str_contains($name, '=') || strpbrk(implode('', $texts), ",; \t\r\n\013\014") !== false) {
-            throw new ValueError('A cookie needs a name without "=", and no part of it may hold ",", ";" or white space');
+            throw new ValueError('A cookie needs a name without "=", and may not hold ",", ";" or white space');
         }
         $expires = $value === '' ? 1 : (int) ($options['expires'] ?? 0);
         $parts = ["$name=" . ($value === '' ? 'deleted' : $value)];
         if ($expires > 0) {
-            array_push($parts, 'expires=' . gmdate('D, d M Y H:i:s \G\M\T', $expires), 'Max-Age=' . max(0, $expires - time()));
+            $parts[] = 'expires=' . gmdate('D, d M Y H:i:s \G\M\T', $expires);
+            $parts[] = 'Max-Age=' . max(0, $expires - time());
         }
         foreach (['path', 'domain', 'secure', 'HttpOnly', 'SameSite'] as $attribute) {
             $given = $options[strtolower($attribute)] ?? '';
@@ -124,6 +125,8 @@ if (!function_exists('header')) {
     /** @return array<string, string> */
     function getallheaders(): array
     {
-        return array_map(fn (array $values): string => implode(', ', $values), $GLOBALS['__worker']->request?->getHeaders() ?? []);
+        $headers = $GLOBALS['__worker']->request?->getHeaders() ?? [];
+
+        return array_map(fn (array $values): string => implode(', ', $values), $headers);
     }
 }
