@@ -30,6 +30,7 @@ export const logSettings = {
     parser: oneOf("auto", "json", "pretty")
   },
   logLevel: {
+    flag: "log-level",
     variable: "EFFISSION_LOG_LEVEL",
     about: "The least level that is logged",
     fallback: "info",

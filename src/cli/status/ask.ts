@@ -1,0 +1,60 @@
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { escapeControls, redactUrls } from "../../domain/redact.js"
+import type { Query, Report } from "../../domain/report.js"
+import { CommandFailed } from "../command.js"
+
+const PATIENCE_S = 10
+
+export const failure = (message: string): CommandFailed =>
+  new CommandFailed({ message: escapeControls(redactUrls(message)) })
+
+/** Takes a URL, `host:port` or a bare port. A path stays, for an admin port behind a proxy. */
+export const statusUrlOf = (given: string): Effect.Effect<URL, CommandFailed> => {
+  const full = /^:?\d+$/.test(given) ? `127.0.0.1:${given.replace(":", "")}` : given
+  const text = full.includes("://") ? full : `http://${full}`
+  const url = /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined
+  if (url === undefined) return failure(`--url must be like http://127.0.0.1:8080, not ${JSON.stringify(given)}`)
+  if (url.username !== "" || url.password !== "") return failure("--url cannot hold a user name or a password")
+  url.pathname = url.pathname.replace(/(\/status)?\/?$/, "/status")
+  return Effect.succeed(url)
+}
+
+const lists = ["pending", "namespaces", "problems", "functions", "routes", "warmPools", "history"]
+
+/** Enough to tell our report from what any other server would say. */
+const isReport = (body: unknown): body is Report =>
+  Predicate.isRecord(body) &&
+  Predicate.isRecord(body.totals) &&
+  Predicate.isRecord(body.counts) &&
+  lists.every((list) => Array.isArray(body[list]))
+
+const unreachable = (origin: string, error: unknown): CommandFailed => {
+  const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error
+  return failure(
+    Predicate.hasProperty(cause, "code") && cause.code === "ECONNREFUSED"
+      ? `nothing listens at ${origin}: start effission dev, or give the admin port with --url`
+      : `cannot reach ${origin}: ${cause instanceof Error ? cause.message : String(cause)}`
+  )
+}
+
+export const ask = (statusUrl: URL, query: Query): Effect.Effect<Report, CommandFailed> =>
+  Effect.gen(function* () {
+    const url = new URL(statusUrl)
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`)
+    const { status, body } = yield* Effect.tryPromise({
+      try: async (signal) => {
+        const response = await fetch(url, { signal, redirect: "manual" })
+        return { status: response.status, body: await response.json().catch(() => undefined) }
+      },
+      catch: (error) => unreachable(url.origin, error)
+    })
+    if (isReport(body)) return body
+    const answer = status === 200 ? "something else" : `status ${status}`
+    return yield* failure(`${url.origin} is no admin port of effission: it answered ${url.pathname} with ${answer}`)
+  }).pipe(
+    Effect.timeoutFail({
+      duration: PATIENCE_S * 1000,
+      onTimeout: () => failure(`${statusUrl.origin} did not answer within ${PATIENCE_S} s`)
+    })
+  )

@@ -1,0 +1,163 @@
+import { type HistoryEntry, keyOf } from "../../domain/history.js"
+import { escapeControls } from "../../domain/redact.js"
+import type { FunctionReport, Report } from "../../domain/report.js"
+import { describeProblem, type PodStatus } from "../../domain/status.js"
+import type { Paint } from "../../domain/style.js"
+import { ago, counted, detailOf, eventNames, methodsOf, number, slotsOf, span } from "../../domain/words.js"
+import { type Cell, table } from "./table.js"
+
+export const ROWS_MAX = 40
+const RECENT_MAX = 10
+
+const blocks = (...texts: ReadonlyArray<string>): string => texts.filter(Boolean).join("\n\n")
+
+/** A message of several lines, with the later ones behind a bar. */
+const quoted = (text: string): string => text.trimEnd().split(/\r?\n/).map(escapeControls).join("\n       │ ")
+
+const more = (paint: Paint, shown: number, all: number): string =>
+  all > shown ? `\n${paint("dim", `… and ${number(all - shown)} more; --json lists all`)}` : ""
+
+const problemsOf = ({ problems, counts }: Report, paint: Paint): string =>
+  problems
+    .map((problem) => {
+      const mark = problem.severity === "warning" ? paint("yellow", "warning") : paint("red", "error  ")
+      return `${mark}  ${quoted(describeProblem(problem))}`
+    })
+    .join("\n") + more(paint, problems.length, counts.problems)
+
+const podTitles = ["POD", "STATE", "SLOTS>", "CALLS>", "AGE>", "IDLE>", "ADDRESS"]
+
+const podCells = (fn: FunctionReport, pod: PodStatus): Array<Cell> => [
+  pod.name,
+  [pod.state, pod.state === "ready" ? "green" : "yellow"],
+  `${pod.activeRequests}/${fn.requestsPerPod}`,
+  number(pod.calls),
+  span(pod.ageMs),
+  pod.activeRequests > 0 ? "-" : span(pod.idleMs),
+  pod.address
+]
+
+const eventCell = ({ event }: HistoryEntry): Cell => [
+  eventNames[event],
+  event === "coldStart" ? "cyan" : event === "podEnded" ? undefined : "red"
+]
+
+const functionsOf = ({ functions, counts, time }: Report, paint: Paint): string =>
+  table(
+    paint,
+    ["FUNCTION", "PODS>", "SLOTS>", "WAITING>", "COLD>", "WARM>", "CALL>", "LAST COLD START"],
+    functions.map((fn) => [
+      [keyOf(fn), "bold"],
+      `${fn.pods.length}${fn.starting > 0 ? `+${fn.starting}` : ""}`,
+      slotsOf(fn),
+      [number(fn.waiting), fn.waiting > 0 ? "yellow" : undefined],
+      number(fn.coldStarts),
+      number(fn.warmHits),
+      fn.callMs > 0 ? span(fn.callMs) : "-",
+      fn.lastColdStart === undefined
+        ? "-"
+        : fn.lastColdStart.event === "coldStartFailed"
+          ? [`${ago(fn.lastColdStart.time, time)}: failed`, "red"]
+          : `${ago(fn.lastColdStart.time, time)}: ${fn.lastColdStart.why}`
+    ])
+  ) + more(paint, functions.length, counts.functions)
+
+const summaryOf = ({ counts, totals, pending, namespaces }: Report, paint: Paint): string => {
+  const figures = [
+    counted(counts.functions, "function"),
+    counted(totals.pods, "pod"),
+    `${number(totals.activeRequests)} of ${counted(totals.slots, "slot")} busy`,
+    `${number(totals.waiting)} waiting`,
+    counted(totals.coldStarts, "cold start"),
+    counted(totals.warmHits, "warm hit")
+  ]
+  const listed = namespaces.slice(0, RECENT_MAX).map(({ name, state }) => {
+    const text = escapeControls(state === "ready" ? name : `${name} (${state})`)
+    return paint(state === "ready" ? undefined : state === "failed" ? "red" : "yellow", text)
+  })
+  const rest = counts.namespaces > listed.length ? ` and ${number(counts.namespaces - listed.length)} more` : ""
+  return [
+    figures.join(", "),
+    `${paint("dim", "Namespaces:")} ${listed.join(", ") || "none"}${rest}`,
+    ...(pending.length === 0 ? [] : [paint("yellow", `Not ready; waiting for: ${escapeControls(pending.join(", "))}`)])
+  ].join("\n")
+}
+
+export const overview = (report: Report, paint: Paint): string => {
+  const pods = report.functions.flatMap((fn) => fn.pods.map((pod) => [keyOf(fn), ...podCells(fn, pod)]))
+  const shownPods = pods.slice(0, ROWS_MAX)
+  return blocks(
+    summaryOf(report, paint),
+    problemsOf(report, paint),
+    functionsOf(report, paint),
+    table(
+      paint,
+      ["WHEN>", "FUNCTION", "EVENT", "TOOK>", "WHY"],
+      report.history
+        .slice(0, RECENT_MAX)
+        .map((entry) => [
+          ago(entry.time, report.time),
+          keyOf(entry),
+          eventCell(entry),
+          entry.event === "podEnded" ? "-" : span(entry.durationMs),
+          entry.why
+        ])
+    ),
+    table(paint, ["FUNCTION", ...podTitles], shownPods) + more(paint, shownPods.length, report.totals.pods),
+    table(
+      paint,
+      ["ENVIRONMENT", "WARM PODS>"],
+      report.warmPools.map((pool) => [
+        keyOf(pool),
+        [`${pool.ready}/${pool.desired}`, pool.ready < pool.desired ? "yellow" : undefined]
+      ])
+    ) + more(paint, report.warmPools.length, report.counts.warmPools)
+  )
+}
+
+const historyOf = (entries: ReadonlyArray<HistoryEntry>, now: string, paint: Paint): string => {
+  if (entries.length === 0) return paint("dim", "No cold starts on record here.")
+  const failed = entries.find((entry) => entry.event === "coldStartFailed")
+  return blocks(
+    table(
+      paint,
+      ["WHEN>", "EVENT", "POD", "WHY", "DETAIL"],
+      entries.map((entry) => [
+        ago(entry.time, now),
+        eventCell(entry),
+        "pod" in entry ? entry.pod : "-",
+        entry.why,
+        detailOf(entry)
+      ])
+    ),
+    failed === undefined ? "" : `${paint("red", `Last failure, ${ago(failed.time, now)}:`)} ${quoted(failed.error)}`
+  )
+}
+
+const detailOfFunction = (report: Report, fn: FunctionReport, paint: Paint): string => {
+  const figures = [
+    counted(fn.pods.length, "pod") + (fn.starting > 0 ? ` and ${fn.starting} starting` : ""),
+    `${slotsOf(fn)} slots busy`,
+    `${number(fn.waiting)} waiting`,
+    counted(fn.coldStarts, "cold start"),
+    counted(fn.warmHits, "warm hit"),
+    ...(fn.callMs > 0 ? [`${span(fn.callMs)} a call`] : [])
+  ]
+  const routes = report.routes
+    .filter((route) => route.namespace === fn.namespace && route.functions.includes(fn.name))
+    .map((route) => `${paint("dim", "Route:")} ${escapeControls(`${methodsOf(route)} ${route.host}${route.path}`)}`)
+  const history = report.history.filter((entry) => keyOf(entry) === keyOf(fn))
+  return blocks(
+    [`${paint("bold", escapeControls(keyOf(fn)))}: ${figures.join(", ")}`, ...routes].join("\n"),
+    table(
+      paint,
+      podTitles,
+      fn.pods.map((pod) => podCells(fn, pod))
+    ),
+    historyOf(history, report.time, paint)
+  )
+}
+
+/** A bare name shows the function of that name in each namespace. */
+export const functionDetail = (report: Report, paint: Paint): string =>
+  blocks(problemsOf(report, paint), ...report.functions.map((fn) => detailOfFunction(report, fn, paint)))

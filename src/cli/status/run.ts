@@ -1,0 +1,68 @@
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import * as Scope from "effect/Scope"
+import { keyOf } from "../../domain/history.js"
+import { nearest } from "../../domain/nearest.js"
+import type { Report } from "../../domain/report.js"
+import { painter } from "../../domain/style.js"
+import { statusSettings } from "../../services/settings/observe.js"
+import { read } from "../../services/settings/Setting.js"
+import type { CommandFailed, Program } from "../command.js"
+import { ask, failure, statusUrlOf } from "./ask.js"
+import { functionDetail, overview, ROWS_MAX } from "./render.js"
+
+const unknownName = (url: URL, name: string): Effect.Effect<never, CommandFailed> =>
+  Effect.flatMap(ask(url, {}), ({ functions }) => {
+    const names = functions.map((fn) => (name.includes("/") ? keyOf(fn) : fn.name))
+    const guess = nearest(name, names)
+    const some = `${names.slice(0, 8).join(", ")}${names.length > 8 ? " and more" : ""}`
+    const hint = guess ? `did you mean ${guess}?` : names.length === 0 ? "it has none" : `it has ${some}`
+    return failure(`${url.origin} has no function ${JSON.stringify(name)}; ${hint}`)
+  })
+
+/** Draws on the terminal's other screen, with long lines cut, and gives the screen back when the Scope closes. */
+const fullScreen = Effect.gen(function* () {
+  const write = (text: string) => Effect.sync(() => void process.stdout.write(text))
+  yield* Scope.addFinalizer(yield* Effect.scope, write("\u001b[?7h\u001b[?25h\u001b[?1049l"))
+  yield* write("\u001b[?1049h\u001b[?25l\u001b[?7l")
+  return (text: string) => {
+    const lines = text.split("\n").slice(0, process.stdout.rows || undefined)
+    return write(`\u001b[H${lines.map((line) => `\u001b[2K${line}`).join("\n")}\u001b[J`)
+  }
+})
+
+export const run = (args: { name: Option.Option<string>; watch: boolean; json: boolean }): Program =>
+  Effect.gen(function* () {
+    const { watch, json } = args
+    const name = Option.getOrUndefined(args.name)
+    const url = yield* statusUrlOf((yield* read(statusSettings)).url)
+    const paint = painter(process.stdout.isTTY && process.stdout.hasColors())
+    const render = (report: Report): string =>
+      json
+        ? JSON.stringify(report, undefined, watch ? 0 : 2)
+        : (name === undefined ? overview : functionDetail)(report, paint)
+
+    const frame = ask(url, { name, limit: json || name !== undefined ? undefined : ROWS_MAX }).pipe(
+      // A Function too broken to be read is known by its problem alone.
+      Effect.tap(({ functions, problems }) =>
+        name !== undefined && functions.length + problems.length === 0 ? unknownName(url, name) : Effect.void
+      ),
+      Effect.map(render)
+    )
+    // A mistake in the URL or the name ends the command. Once it has worked, a watch outlasts a restart.
+    const first = yield* frame
+    if (!watch) return yield* Console.log(first)
+    const onScreen = process.stdout.isTTY && !json
+    const show = onScreen ? yield* fullScreen : (text: string) => Console.log(json ? text : `${text}\n`)
+    const complain = onScreen ? (message: string) => show(paint("red", message)) : Console.error
+    yield* show(first)
+    yield* Effect.matchEffect(frame, { onSuccess: show, onFailure: ({ message }) => complain(message) }).pipe(
+      Effect.schedule(Schedule.spaced("1 second")),
+      Effect.raceFirst(readerGone)
+    )
+  })
+
+/** As when the output goes to `head`. */
+const readerGone = Effect.async<void>((resume) => void process.stdout.once("error", () => resume(Effect.void)))

@@ -1,0 +1,41 @@
+/** How the page and the `status` command put figures and events into words. */
+import type { Phases } from "./events.js"
+import type { HistoryEntry } from "./history.js"
+import type { FunctionReport, RouteReport } from "./report.js"
+
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 })
+
+export const number = (value: number): string => grouped.format(value)
+
+export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`
+
+export const span = (millis: number): string => {
+  if (millis < 9.95) return `${Number(Math.max(0, millis).toFixed(1))} ms`
+  if (millis < 999.5) return `${Math.round(millis)} ms`
+  if (millis < 9950) return `${Number((millis / 1000).toFixed(1))} s`
+  if (millis < 120_000) return `${Math.round(millis / 1000)} s`
+  if (millis < 7_200_000) return `${Math.round(millis / 60_000)} min`
+  return millis < 172_800_000 ? `${Math.round(millis / 3_600_000)} h` : `${Math.round(millis / 86_400_000)} d`
+}
+
+/** Both times are the server's, so the reader's clock plays no part. */
+export const ago = (time: string, now: string): string => {
+  const millis = Date.parse(now) - Date.parse(time)
+  return millis < 1000 ? "just now" : `${span(Math.floor(millis / 1000) * 1000)} ago`
+}
+
+export const eventNames = { coldStart: "cold start", coldStartFailed: "start failed", podEnded: "pod ended" }
+
+export const phasesOf = ({ waitMs, claimMs, fetchMs, loadMs }: Phases): ReadonlyArray<readonly [string, number]> =>
+  Object.entries({ wait: waitMs, claim: claimMs, fetch: fetchMs, load: loadMs })
+
+/** `48 ms (wait 0 ms, claim 1 ms, fetch 7 ms, load 40 ms)`, or `12 calls in 3 min`. */
+export const detailOf = (entry: HistoryEntry): string => {
+  if (entry.event === "podEnded") return `${counted(entry.calls, "call")} in ${span(entry.lifetimeMs)}`
+  const phases = phasesOf(entry.phases).map(([phase, millis]) => `${phase} ${span(millis)}`)
+  return `${span(entry.durationMs)} (${phases.join(", ")})`
+}
+
+export const slotsOf = (fn: FunctionReport): string => `${fn.activeRequests}/${fn.pods.length * fn.requestsPerPod}`
+
+export const methodsOf = ({ methods }: RouteReport): string => methods.join(",") || "any"

@@ -1,0 +1,82 @@
+import { keyOf } from "../../../domain/history.js"
+import type { FunctionReport, Report } from "../../../domain/report.js"
+import type { PodStatus } from "../../../domain/status.js"
+import { ago, counted, number, slotsOf, span } from "../../../domain/words.js"
+import { type Child, html } from "./dom.js"
+import { empty, functionLink, rate, section, share, slots, sparkline, table } from "./parts.js"
+import { samplesOf, type Trends } from "./trends.js"
+
+const CHIPS_MAX = 12
+const POD_ROWS_MAX = 100
+
+const chipOf = (fn: FunctionReport, pod: PodStatus): Element => {
+  const title = `${pod.name}: ${pod.state}, ${pod.activeRequests} of ${counted(fn.requestsPerPod, "slot")} busy`
+  return html("span", { class: `pod ${pod.state}`, title }, slots(pod.activeRequests, fn.requestsPerPod))
+}
+
+const podsOf = (fn: FunctionReport): Child => {
+  const pods = fn.pods.slice(0, CHIPS_MAX).map((pod) => chipOf(fn, pod))
+  const starting = Array.from({ length: Math.min(fn.starting, CHIPS_MAX - pods.length) }, () =>
+    html("span", { class: "pod starting", title: "starting" }, slots(0, fn.requestsPerPod))
+  )
+  const hidden = fn.pods.length + fn.starting - pods.length - starting.length
+  const note = hidden > 0 ? `+${number(hidden)}` : pods.length + starting.length === 0 && "no pods"
+  return html("div", "pods", pods, starting, note && html("span", "faint", note))
+}
+
+const lastStartOf = ({ lastColdStart: last }: FunctionReport, now: string): Child =>
+  last && [
+    last.event === "coldStartFailed" ? html("span", { class: "bad", title: last.error }, "failed") : last.why,
+    html("span", "faint when", ` ${ago(last.time, now)}`)
+  ]
+
+export const functionsSection = (report: Report, trends: Trends, narrowed: boolean): Element => {
+  const rows = report.functions.map((fn) => {
+    const samples = samplesOf(trends, keyOf(fn))
+    const latest = samples.at(-1)
+    const latencyMs = samples.findLast((sample) => sample.latencyMs !== undefined)?.latencyMs ?? fn.callMs
+    const failing = latest !== undefined && latest.errorsPerS > 0
+    const rates = samples.map((sample) => sample.callsPerS)
+    return [
+      functionLink(fn),
+      podsOf(fn),
+      slotsOf(fn),
+      html("span", fn.waiting > 0 ? "badge warn" : "faint", number(fn.waiting)),
+      html("div", "rate", sparkline(rates, failing ? "bad" : ""), html("span", "", rate(latest?.callsPerS ?? 0))),
+      latencyMs > 0 ? span(latencyMs) : html("span", "faint", "–"),
+      number(fn.coldStarts),
+      number(fn.warmHits),
+      lastStartOf(fn, report.time)
+    ]
+  })
+  const titles = ["Function", "Pods", "Slots>", "Queue>", "Calls/s>", "Latency>", "Cold>", "Warm>", "Last cold start"]
+  return section(
+    "functions",
+    "Functions",
+    share(rows.length, report.counts.functions),
+    rows.length > 0 ? table(titles, rows) : empty(narrowed ? "No function matches." : "There are no functions yet.")
+  )
+}
+
+export const podsSection = ({ functions, totals }: Report): Element => {
+  const rows = functions
+    .flatMap((fn) => fn.pods.map((pod) => ({ fn, pod })))
+    .slice(0, POD_ROWS_MAX)
+    .map(({ fn, pod }) => [
+      html("code", "", pod.name),
+      html("div", "pods", chipOf(fn, pod), pod.state),
+      html("code", "", pod.address),
+      number(pod.delegated),
+      number(pod.calls),
+      span(pod.ageMs),
+      pod.activeRequests > 0 ? "–" : span(pod.idleMs)
+    ])
+  return section(
+    "pods",
+    "Pods",
+    rows.length < totals.pods ? `the first ${rows.length} of ${number(totals.pods)}` : number(totals.pods),
+    rows.length > 0
+      ? table(["Pod", "State", "Address", "Delegated>", "Calls>", "Age>", "Idle>"], rows)
+      : empty("None. The next call will be a cold start.")
+  )
+}
