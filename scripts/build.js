@@ -24,6 +24,16 @@ const programs = [
     minifySyntax: true
   },
 
+  // The admin port's live page.
+  {
+    entryPoints: ["src/http/admin/page/main.ts", "src/http/admin/page/main.css"],
+    outdir: "dist/page",
+    platform: "browser",
+    target: "es2022",
+    minify: true,
+    banner: {}
+  },
+
   // The Node.js runtime.
   { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" },
 

@@ -4,10 +4,12 @@ import { dev } from "./dev/command.js"
 import { fetcher } from "./fetcher/command.js"
 import { runCli } from "./runCli.js"
 import { runMain } from "./runMain.js"
+import { status } from "./status/command.js"
 
 const commands = [
   // One a line, in the order of the help.
   dev,
+  status,
   fetcher
 ]
 

@@ -12,7 +12,9 @@ export const status = command("status", {
       Args.optional
     ),
     watch: Options.boolean("watch").pipe(Options.withDescription("Show it again every second.")),
-    json: Options.boolean("json").pipe(Options.withDescription("Print the body of /status; one line each with --watch."))
+    json: Options.boolean("json").pipe(
+      Options.withDescription("Print the body of /status; one line each with --watch.")
+    )
   },
   run: async (args) => (await import("./run.js")).run(args)
 })

@@ -4,7 +4,11 @@ import type { Paint, Style } from "../../domain/style.js"
 export type Cell = string | readonly [text: string, style: Style | undefined]
 
 /** A title that ends in `>` is that of a column aligned to the right. No rows make no table. */
-export const table = (paint: Paint, titles: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<Cell>>): string => {
+export const table = (
+  paint: Paint,
+  titles: ReadonlyArray<string>,
+  rows: ReadonlyArray<ReadonlyArray<Cell>>
+): string => {
   if (rows.length === 0) return ""
   const head = titles.map((title): Cell => [title.replace(/>$/, ""), "dim"])
   const cells = [head, ...rows].map((row) =>

@@ -1,11 +1,11 @@
 import type * as HttpApp from "@effect/platform/HttpApp"
 import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
-import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { reportOf } from "../../domain/report.js"
 import { Readiness } from "../../services/Readiness.js"
+import { pageDocument } from "./document.js"
 import { factsOf } from "./facts.js"
 
 type Services = Context.Context<Readiness>
@@ -22,18 +22,23 @@ const readyz: Handler = (services) => {
 const status: Handler = (services, query) => {
   const limit = query.get("limit")
   if (limit !== null && !/^\d{1,9}$/.test(limit)) return say(400, "limit must be a whole number")
-  return Effect.map(Clock.currentTimeMillis, (now) =>
-    HttpServerResponse.unsafeJson(
-      reportOf(factsOf(services, new Date(now)), {
+  return Effect.clockWith((clock) => {
+    const began = clock.unsafeCurrentTimeNanos()
+    const response = HttpServerResponse.unsafeJson(
+      reportOf(factsOf(services, new Date(clock.unsafeCurrentTimeMillis())), {
         name: query.get("name") ?? undefined,
         filter: query.get("filter") ?? undefined,
         limit: limit === null ? undefined : Number(limit)
       })
     )
-  )
+    // The page paces itself by this.
+    const costMs = Number(clock.unsafeCurrentTimeNanos() - began) / 1e6
+    return Effect.succeed(HttpServerResponse.setHeader(response, "server-timing", `report;dur=${costMs.toFixed(1)}`))
+  })
 }
 
 const handlers = new Map<string, Handler>([
+  ["/", () => pageDocument],
   ["/healthz", () => say(200, "ok")],
   ["/readyz", readyz],
   ["/status", status]

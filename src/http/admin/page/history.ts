@@ -7,7 +7,13 @@ import { empty, functionLink, section, table } from "./parts.js"
 const LANES_MAX = 6
 const WINDOWS_MS = [1, 4, 20, 60, 240, 1440].map((minutes) => minutes * 60_000)
 
-const legend = { first: "no pod yet", busy: "all pods busy", revision: "new revision", fault: "fault", end: "pod ended" }
+const legend = {
+  first: "no pod yet",
+  busy: "all pods busy",
+  revision: "new revision",
+  fault: "fault",
+  end: "pod ended"
+}
 
 const toneOf = (entry: HistoryEntry): keyof typeof legend => {
   if (entry.event === "podEnded") return "end"

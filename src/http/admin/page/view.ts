@@ -16,7 +16,9 @@ const problemsSection = ({ problems, counts }: Report): Child => {
       html("span", "message", describeProblem(problem))
     )
   )
-  return items.length > 0 && section("problems", "Problems", share(items.length, counts.problems), html("ul", "", items))
+  return (
+    items.length > 0 && section("problems", "Problems", share(items.length, counts.problems), html("ul", "", items))
+  )
 }
 
 const tiles = ({ totals }: Report, trends: Trends): Element => {
@@ -40,8 +42,14 @@ const tiles = ({ totals }: Report, trends: Trends): Element => {
     "div",
     "tiles",
     tile("Calls a second", latest ? rate(latest.callsPerS) : "–", errors, calls),
-    totals.traffic && tile("Mean latency", latest?.latencyMs === undefined ? "–" : span(latest.latencyMs), "", latencies),
-    tile("Slots busy", number(totals.activeRequests), `of ${number(totals.slots)} on ${counted(totals.pods, "pod")}`, busy),
+    totals.traffic &&
+      tile("Mean latency", latest?.latencyMs === undefined ? "–" : span(latest.latencyMs), "", latencies),
+    tile(
+      "Slots busy",
+      number(totals.activeRequests),
+      `of ${number(totals.slots)} on ${counted(totals.pods, "pod")}`,
+      busy
+    ),
     tile("Queued", number(totals.waiting), "", queue),
     tile("Cold starts", number(totals.coldStarts), "", html("p", "note", warmShare))
   )
