@@ -23,6 +23,14 @@ const causes: Readonly<Record<string, string>> = {
   ENOTFOUND: "there is no such host"
 }
 
+export const listenFailed = ({ host, port }: Where, flag: string, error: NodeJS.ErrnoException): ListenFailed => {
+  const cause = causes[error.code ?? ""] ?? error.message
+  return new ListenFailed({
+    port,
+    message: `cannot listen on port ${port}${host && ` of ${host}`} (${flag}): ${cause}`
+  })
+}
+
 /** Listens until the Scope closes, then drops the connections that remain. Gives the port. `flag` is what sets it. */
 export const listen = (
   server: Server,
@@ -31,11 +39,7 @@ export const listen = (
 ): Effect.Effect<number, ListenFailed, Scope.Scope> =>
   Effect.gen(function* () {
     yield* Effect.async<void, ListenFailed>((resume) => {
-      const refused = (error: NodeJS.ErrnoException): void => {
-        const cause = causes[error.code ?? ""] ?? error.message
-        const message = `cannot listen on port ${port}${host && ` of ${host}`} (${flag}): ${cause}`
-        resume(new ListenFailed({ port, message }))
-      }
+      const refused = (error: NodeJS.ErrnoException): void => resume(listenFailed({ host, port }, flag, error))
       // It stays on: a later error, such as a failed accept, must not end the process.
       server.on("error", refused).listen({ port, host: host || undefined }, () => resume(Effect.void))
     })

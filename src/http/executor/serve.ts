@@ -1,0 +1,38 @@
+import { createServer } from "node:http"
+import type { AddressInfo, Socket } from "node:net"
+import * as HttpMiddleware from "@effect/platform/HttpMiddleware"
+import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
+import * as Effect from "effect/Effect"
+import { paths } from "../../domain/executorApi.js"
+import { listenFailed, type Where } from "../listen.js"
+import { type GetRoutes, makeExecutorApp } from "./app.js"
+
+/** Longer than Go's client keeps an idle connection, so that no untap is sent on one that we are closing. */
+const KEEP_ALIVE_MS = 120_000
+const TRACED: ReadonlySet<string> = new Set([paths.getService, paths.ensureCapacity])
+
+/** Serves the executor's port until the Scope closes, and gives its number. */
+export const serveExecutor = (where: Where, routes: GetRoutes = {}) =>
+  Effect.gen(function* () {
+    const app = yield* makeExecutorApp(routes)
+    const sockets = new Set<Socket>()
+    const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }).on("connection", (socket) => {
+      sockets.add(socket)
+      // Node takes its own error listener off a socket that asks for an upgrade, and a reset would end the process.
+      socket.on("error", () => {}).on("close", () => sockets.delete(socket))
+    })
+    const platform = yield* Effect.mapError(
+      NodeHttpServer.make(() => server, { port: where.port, host: where.host || undefined }),
+      ({ cause }) => listenFailed(where, "--port", cause as NodeJS.ErrnoException)
+    )
+    // The platform would wait for every router to hang up, WebSockets included.
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        server.close()
+        for (const socket of sockets) socket.destroy()
+      })
+    )
+    // A served app is otherwise uninterruptible, and writing to a caller that has left would hang it with its slot.
+    yield* platform.serve(app, Effect.interruptible)
+    return (server.address() as AddressInfo).port
+  }).pipe(HttpMiddleware.withTracerDisabledWhenEffect(({ url }) => !TRACED.has(url)))
