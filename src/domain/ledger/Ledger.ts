@@ -1,0 +1,229 @@
+import * as Either from "effect/Either"
+import type { Timers } from "../Agenda.js"
+import type { Definition } from "../blueprint.js"
+import { NamespaceUnavailable, ObjectMissing } from "../errors.js"
+import type { EndReason, PoolEvent } from "../events.js"
+import { NameMap } from "../NameMap.js"
+import { describeRef, type ObjectName } from "../objects.js"
+import type { AdoptedPod, Pod, PodLoss, Revision } from "../pod.js"
+import { DEFAULT_POLICY, type Policy } from "../policy.js"
+import { PodEntry, type Slot } from "./PodEntry.js"
+import { type Books, type Gate, Pool } from "./Pool.js"
+import type { Start, StartError } from "./Starter.js"
+import { type Desk, Ticket, type TraceParent } from "./Ticket.js"
+import { Lobby, type QueueLimits } from "./WaitQueue.js"
+
+export interface LedgerLimits extends QueueLimits {
+  readonly streamDrainMs: number
+  readonly idleFloorMs: number
+  readonly graceMs: number
+}
+
+/** What the ledger asks of the world. These are called in the middle of its steps, and must not call back into it. */
+export interface LedgerOutput {
+  /** To be answered by exactly one `finish`, even after a `cancel`. */
+  start(start: Start): void
+  cancel(start: Start): void
+  /** To be answered by `deleted`. */
+  delete(pod: Pod): void
+  event(event: PoolEvent): void
+  /** The namespace has no pod left: none starting, serving, draining or being deleted. */
+  emptied(namespace: string): void
+}
+
+export const functionMissing = ({ namespace, name }: ObjectName): ObjectMissing => {
+  const ref = { kind: "Function", namespace, name } as const
+  return new ObjectMissing({ ...ref, message: `${describeRef(ref)} does not exist` })
+}
+
+export const notServed = (namespace: string): NamespaceUnavailable =>
+  new NamespaceUnavailable({ namespace, message: `namespace ${namespace} is not served` })
+
+/** All pools of one executor. Every method is one synchronous step, so no fiber sees a change half made. */
+export class Ledger implements Desk<Slot>, Books {
+  readonly lobby: Lobby<Slot>
+  readonly pools = new NameMap<Pool>()
+  private readonly entries = new Map<string, PodEntry>()
+  private readonly gates = new Map<string, Gate>()
+  /** Per namespace, the starts and pods that have not been seen to their end. */
+  private readonly unfinished = new Map<string, Set<Start | Pod>>()
+  private ranks = 0
+
+  constructor(
+    readonly timers: Timers,
+    readonly limits: LedgerLimits,
+    readonly output: LedgerOutput
+  ) {
+    this.lobby = new Lobby(timers, limits)
+  }
+
+  enter(fn: ObjectName, trace: TraceParent | undefined, releaseLagMs: number): Ticket<Slot> {
+    const ticket = new Ticket<Slot>(this.timers.now(), trace, releaseLagMs)
+    const pool = this.pools.get(fn)
+    if (pool === undefined) return ticket.refuse(functionMissing(fn))
+    pool.enter(ticket)
+    return ticket
+  }
+
+  leave(ticket: Ticket<Slot>): void {
+    const { use, queue } = ticket
+    ticket.use = undefined
+    queue?.remove(ticket)
+    use?.entry.pool.release(use)
+  }
+
+  define(fn: ObjectName, policy: Policy, definition: Definition): void {
+    const pool = this.poolFor(fn)
+    pool.removed = false
+    pool.redefine(policy, definition)
+  }
+
+  remove(fn: ObjectName): void {
+    const pool = this.pools.get(fn)
+    if (pool === undefined) return
+    pool.removed = true
+    pool.redefine({ ...pool.policy, minPods: 0 }, { blueprint: Either.left(functionMissing(fn)), parts: undefined })
+    this.forgetIfDone(pool)
+  }
+
+  /** Undefined forgets the namespace, which is then not served. */
+  setGate(namespace: string, gate: Gate | undefined): void {
+    if (gate === undefined) this.gates.delete(namespace)
+    else this.gates.set(namespace, gate)
+    for (const pool of this.pools.in(namespace)) {
+      pool.gate = gate ?? notServed(namespace)
+      pool.advance()
+    }
+  }
+
+  /** Ends the namespace's starts and drains its pods. Unless its gate is shut first, waiting calls get new ones. */
+  drain(namespace: string, reason: EndReason): void {
+    for (const pool of this.pools.in(namespace)) pool.close(reason)
+  }
+
+  isEmpty(namespace: string): boolean {
+    return !this.unfinished.has(namespace)
+  }
+
+  /** Routers may still hold its slots, so they are withheld until announced, or for one grace. */
+  adopt({ pod, fn, revision }: AdoptedPod): void {
+    if (this.entries.has(pod.uid)) return
+    const pool = this.poolFor(fn)
+    const entry = this.entryFor(pool, pod, revision)
+    pool.reaper.withhold(entry)
+    pool.add(entry)
+    if (pool.policy.onceOnly) pool.reaper.drain(entry, { _tag: "UsedOnce" })
+    pool.advance()
+  }
+
+  /** Ends a cold start. `pod` is the one it claimed, if it got so far. */
+  finish(start: Start, pod: Pod | undefined, error: StartError | undefined): void {
+    const { pool, reason, phases, cancelled } = start
+    const now = this.timers.now()
+    const facts = { fn: pool.fn, reason, phases, durationMs: now - start.startedAt }
+    if (cancelled !== undefined) {
+      if (pod !== undefined) {
+        const lifetimeMs = facts.durationMs
+        this.output.event({ _tag: "PodEnded", fn: pool.fn, pod: pod.name, reason: cancelled, calls: 0, lifetimeMs })
+      }
+    } else if (error !== undefined) {
+      pool.starter.failed(start, error, now)
+      this.output.event({ _tag: "ColdStartFailed", error, ...facts })
+    } else if (pod !== undefined) {
+      const entry = this.entryFor(pool, pod, start.blueprint.revision)
+      entry.cold = pool.waiting > 0
+      pool.starter.succeeded(start, now)
+      pool.coldStarts++
+      pool.add(entry)
+      this.output.event({ _tag: "ColdStart", pod: pod.name, ...facts })
+    }
+    if (pod !== undefined && (cancelled ?? error) !== undefined) {
+      this.track(pod.namespace, pod)
+      this.output.delete(pod)
+    }
+    this.untrack(pool.fn.namespace, start)
+    pool.advance(now)
+  }
+
+  deleted(pod: Pod): void {
+    this.untrack(pod.namespace, pod)
+  }
+
+  lose(uid: string, loss: PodLoss): void {
+    const entry = this.entries.get(uid)
+    entry?.pool.lose(entry, loss)
+    entry?.pool.advance()
+  }
+
+  entry(uid: string): PodEntry | undefined {
+    return this.entries.get(uid)
+  }
+
+  /** If calls wait for this start, drains the pod of its namespace that is best spared. */
+  makeRoom({ pool, cancelled }: Start): boolean {
+    if (cancelled !== undefined || pool.waiting === 0) return false
+    // A function that is being served may not take another's last pod, or the two would trade it for ever.
+    const spareOver = (other: Pool): number =>
+      pool.readyCount === 0 ? 0 : Math.max(1, other.policy.retainPods, other.policy.minPods)
+    const cost = ({ pool: other, state }: PodEntry): number =>
+      state === "draining" ? 0 : other.readyCount > Math.max(other.policy.retainPods, other.policy.minPods) ? 1 : 2
+    const [victim] = [...this.pools.in(pool.fn.namespace)]
+      .flatMap((other) =>
+        [...other.pods].filter((entry) =>
+          entry.state === "draining"
+            ? entry.isEmpty
+            : other.waiting === 0 && other.readyCount > spareOver(other) && entry.activeRequests === 0
+        )
+      )
+      .sort((a, b) => cost(a) - cost(b) || a.idleSince - b.idleSince)
+    victim?.pool.reaper.drain(victim, { _tag: "MadeRoom" })
+    victim?.pool.advance()
+    return victim !== undefined
+  }
+
+  begin(start: Start): void {
+    this.track(start.pool.fn.namespace, start)
+    this.output.start(start)
+  }
+
+  end(entry: PodEntry): void {
+    const { pool, pod, endReason: reason, calls } = entry
+    const lifetimeMs = this.timers.now() - entry.readyAt
+    this.entries.delete(pod.uid)
+    this.output.event({ _tag: "PodEnded", fn: pool.fn, pod: pod.name, reason, calls, lifetimeMs })
+    this.output.delete(pod)
+    this.forgetIfDone(pool)
+  }
+
+  private entryFor(pool: Pool, pod: Pod, revision: Revision): PodEntry {
+    const entry = new PodEntry(pool, pod, revision, pool.policy, this.ranks++, this.timers.now())
+    this.entries.set(pod.uid, entry)
+    this.track(pod.namespace, pod)
+    return entry
+  }
+
+  private poolFor({ namespace, name }: ObjectName): Pool {
+    const fn = { namespace, name }
+    const known = this.pools.get(fn)
+    if (known !== undefined) return known
+    const pool = new Pool(this, fn, DEFAULT_POLICY, { blueprint: Either.left(functionMissing(fn)), parts: undefined })
+    pool.removed = true
+    pool.gate = this.gates.get(namespace) ?? notServed(namespace)
+    return this.pools.set(fn, pool)
+  }
+
+  private forgetIfDone(pool: Pool): void {
+    if (pool.removed && pool.pods.size === 0) this.pools.delete(pool.fn)
+  }
+
+  private track(namespace: string, item: Start | Pod): void {
+    this.unfinished.set(namespace, (this.unfinished.get(namespace) ?? new Set<Start | Pod>()).add(item))
+  }
+
+  private untrack(namespace: string, item: Start | Pod): void {
+    const items = this.unfinished.get(namespace)
+    if (!items?.delete(item) || items.size > 0) return
+    this.unfinished.delete(namespace)
+    this.output.emptied(namespace)
+  }
+}

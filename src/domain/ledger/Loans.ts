@@ -1,0 +1,103 @@
+import type { InvokeError } from "../errors.js"
+import type { Slot } from "./PodEntry.js"
+import type { TraceParent } from "./Ticket.js"
+
+/** How a pool reaches one router. These only queue messages: none may call back into the ledger. */
+export interface LoanLink {
+  lend(slot: Slot): void
+  /** Asks for any `count` slots more. The router knows best which are idle. */
+  recall(count: number): void
+  /** Asks for this very slot. */
+  revoke(slot: Slot): void
+  probe(): void
+  refuse(error: InvokeError): void
+}
+
+/** A place in line, held for a call that waits in a router. */
+export interface Place {
+  readonly order: number
+  readonly enteredAt: number
+  readonly trace: TraceParent | undefined
+}
+
+/** What one router holds of one function, and wants. */
+export class Loan {
+  readonly slots = new Set<Slot>()
+  readonly places: Array<Place> = []
+  /** Slots recalled and not yet returned. */
+  owed = 0
+  /** Set while a probe is unanswered. */
+  probedAt: number | undefined
+
+  constructor(readonly link: LoanLink) {}
+}
+
+const ANSWER_WAIT_MS = 1000
+
+/** All routers' loans of one function. */
+export class Loans {
+  readonly all = new Set<Loan>()
+  private wantedAt: number | undefined
+  private nextProbeAt = -Infinity
+  private probeGapMs = 0
+
+  get waiting(): number {
+    let count = 0
+    for (const loan of this.all) count += loan.places.length
+    return count
+  }
+
+  /** The loan whose call has waited longest. */
+  get first(): Loan | undefined {
+    let first: Loan | undefined
+    for (const loan of this.all) {
+      if ((loan.places[0]?.order ?? Infinity) < (first?.places[0]?.order ?? Infinity)) first = loan
+    }
+    return first
+  }
+
+  /**
+   * Every router is asked for as many slots as others wait for, since any one of them may be slow to give. What comes
+   * back unneeded is slack for the next demand.
+   */
+  recallFor(waiting: number): void {
+    for (const loan of this.all) {
+      const more = Math.min(loan.slots.size, waiting - loan.places.length) - loan.owed
+      if (more <= 0) continue
+      loan.owed += more
+      loan.link.recall(more)
+    }
+  }
+
+  refuseAll(error: InvokeError): void {
+    for (const loan of this.all) if (loan.places.splice(0).length > 0) loan.link.refuse(error)
+  }
+
+  /**
+   * Routers report demand only when it rises, so the pool's view errs towards starting a pod. This asks them all for
+   * the present state, and says true once they have answered or have had their time.
+   */
+  confirmed(now: number): boolean {
+    if (this.all.size === 0) return true
+    if (this.wantedAt === undefined) {
+      if (now < this.nextProbeAt) return false
+      this.wantedAt = now
+      for (const loan of this.all) {
+        if (loan.probedAt !== undefined) continue
+        loan.probedAt = now
+        loan.link.probe()
+      }
+    }
+    for (const { probedAt } of this.all) if (probedAt !== undefined && now < probedAt + ANSWER_WAIT_MS) return false
+    return true
+  }
+
+  /** Ends a round of probing. Those that lead to no pod grow rarer, so that steady load costs few messages. */
+  concluded(now: number, started: boolean): void {
+    if (this.wantedAt === undefined) return
+    const recent = this.wantedAt - this.nextProbeAt < ANSWER_WAIT_MS
+    this.probeGapMs = started ? 0 : Math.min(Math.max(20, recent ? this.probeGapMs * 2 : 0), 320)
+    this.nextProbeAt = now + this.probeGapMs
+    this.wantedAt = undefined
+  }
+}

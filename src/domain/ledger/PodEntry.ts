@@ -1,0 +1,72 @@
+import type { EndReason } from "../events.js"
+import type { Pod, Revision } from "../pod.js"
+import type { Policy } from "../policy.js"
+import type { Loan } from "./Loans.js"
+import type { Pool } from "./Pool.js"
+import { Use } from "./Ticket.js"
+
+/** A taken slot: one call's in this process, or a router's for as long as it keeps it. */
+export class Slot extends Use {
+  readonly pod: Pod
+  /** For a router's slot, as last reported; `since` is then the start of its call, or the time of that report. */
+  busy = true
+
+  constructor(
+    readonly entry: PodEntry,
+    since: number,
+    readonly releaseLagMs: number,
+    readonly loan?: Loan
+  ) {
+    super(since)
+    this.pod = entry.pod
+  }
+
+  mayConnect(): boolean {
+    return this.entry.state !== "ended"
+  }
+}
+
+/** A specialized pod. Its count of calls in flight is `slots` itself: there is no counter to get wrong. */
+export class PodEntry {
+  state: "ready" | "draining" | "ended" = "ready"
+  readonly slots = new Set<Slot>()
+  /** Slots that a router may still hold from an earlier executor. */
+  withheld = 0
+  /** Counted down once a second, so that a stall of this process takes nothing from the routers' grace. */
+  withheldSeconds = 0
+  endReason: EndReason = { _tag: "Idle" }
+  drainingSince = Infinity
+  idleSince: number
+  calls = 0
+  timeoutsInARow = 0
+  /** Whether its first call waited for it, and so is no warm hit. */
+  cold = false
+  heapIndex = -1
+
+  constructor(
+    readonly pool: Pool,
+    readonly pod: Pod,
+    readonly revision: Revision,
+    /** As it was at the start, for a pod drains under the limits that its calls began with. */
+    readonly policy: Policy,
+    /** Lower is older. */
+    readonly rank: number,
+    readonly readyAt: number
+  ) {
+    this.idleSince = readyAt
+  }
+
+  get hasRoom(): boolean {
+    return this.state === "ready" && this.slots.size + this.withheld < this.policy.requestsPerPod
+  }
+
+  get isEmpty(): boolean {
+    return this.slots.size === 0 && this.withheldSeconds === 0
+  }
+
+  get activeRequests(): number {
+    let count = 0
+    for (const slot of this.slots) if (slot.busy) count++
+    return count
+  }
+}

@@ -1,0 +1,263 @@
+import * as Either from "effect/Either"
+import type { Timers } from "../Agenda.js"
+import { changedParts, type Definition } from "../blueprint.js"
+import type { InvokeError } from "../errors.js"
+import type { EndReason } from "../events.js"
+import { Heap } from "../Heap.js"
+import type { ObjectName } from "../objects.js"
+import type { Outcome, PodLoss, Revision } from "../pod.js"
+import type { Policy } from "../policy.js"
+import { RecentMean } from "./admission.js"
+import type { LedgerLimits, LedgerOutput } from "./Ledger.js"
+import { Loans, type Place } from "./Loans.js"
+import { type PodEntry, Slot } from "./PodEntry.js"
+import { Reaper } from "./Reaper.js"
+import { type Start, Starter } from "./Starter.js"
+import type { Ticket } from "./Ticket.js"
+import { type Lobby, type QueueOwner, WaitQueue } from "./WaitQueue.js"
+
+/** What a pool needs of the ledger that holds it. */
+export interface Books {
+  readonly timers: Timers
+  readonly limits: LedgerLimits
+  readonly lobby: Lobby<Slot>
+  readonly output: LedgerOutput
+  begin(start: Start): void
+  end(entry: PodEntry): void
+}
+
+/** Calls wait while their namespace is `opening`, and fail while it has an error. */
+export type Gate = "open" | "opening" | InvokeError
+
+/** One function's pods, slots and waiting calls. */
+export class Pool implements QueueOwner {
+  /** Oldest first. */
+  readonly pods = new Set<PodEntry>()
+  readonly queue: WaitQueue<Slot>
+  readonly loans = new Loans()
+  readonly starter: Starter
+  readonly reaper: Reaper
+  readonly callMs = new RecentMean()
+  gate: Gate = "opening"
+  /** The Function is gone, and the pool lasts only while its pods drain. */
+  removed = false
+  readyCount = 0
+  coldStarts = 0
+  warmHits = 0
+  private readonly withRoom = new Heap<PodEntry>((entry) => entry.rank)
+
+  constructor(
+    readonly books: Books,
+    readonly fn: ObjectName,
+    public policy: Policy,
+    public definition: Definition
+  ) {
+    this.queue = new WaitQueue(books.lobby, this)
+    this.starter = new Starter(this)
+    this.reaper = new Reaper(this)
+  }
+
+  get isOpen(): boolean {
+    return this.gate === "open"
+  }
+
+  get waiting(): number {
+    return this.queue.size + this.loans.waiting
+  }
+
+  get firstWaiter(): Place | undefined {
+    const { head } = this.queue
+    const place = this.loans.first?.places[0]
+    return place !== undefined && place.order < (head?.order ?? Infinity) ? place : head
+  }
+
+  busyWaitMs(): number {
+    return this.policy.timeoutMs
+  }
+
+  coldWaitMs(): number {
+    return this.policy.specializationMs
+  }
+
+  whyNoPod(): InvokeError {
+    return this.starter.whyNoPod()
+  }
+
+  enter(ticket: Ticket<Slot>): void {
+    const now = (this.starter.pressure.lastArrivalAt = ticket.enteredAt)
+    // A free slot means that nobody waits, so taking it jumps no queue.
+    const entry = this.withRoom.top
+    if (entry !== undefined) return ticket.grant(this.attach(new Slot(entry, now, ticket.releaseLagMs)))
+    const refusal = this.refusal(now)
+    if (refusal !== undefined) return void ticket.refuse(refusal)
+    this.queue.push(ticket)
+    this.seekSlots(now)
+  }
+
+  /** Ends a call of this process. */
+  release(slot: Slot): void {
+    const { entry } = slot
+    if (!entry.slots.has(slot)) return
+    const now = this.books.timers.now()
+    const { sent } = slot
+    if (sent) this.noteCalls(entry, 1, now)
+    if (slot.outcome === "answered" && !slot.stream) this.noteDurations(1, now - slot.since)
+    this.free(slot, slot.outcome, sent)
+    this.advance(now)
+  }
+
+  /** Takes the slot back, and draws the consequences of how its last call ended. The caller then calls `advance`. */
+  free(slot: Slot, outcome: Outcome, sent: boolean): void {
+    const { entry } = slot
+    if (!entry.slots.has(slot)) return
+    this.detach(slot)
+    this.judge(entry, outcome)
+    if (sent && entry.policy.onceOnly) this.reaper.drain(entry, { _tag: "UsedOnce" })
+    this.reaper.watch(entry)
+  }
+
+  judge(entry: PodEntry, outcome: Outcome): void {
+    if (outcome === "answered") {
+      entry.timeoutsInARow = 0
+      this.starter.answered()
+    } else if (outcome === "unreachable") {
+      this.lose(entry, { crashed: true, detail: "it accepted no connection" })
+    } else if (outcome === "vanished") {
+      this.reaper.drain(entry, { _tag: "HolderVanished" })
+    } else if (outcome === "timedOut") {
+      if (this.isCurrent(entry.revision)) this.starter.mishap(this.books.timers.now())
+      // The work may still run. With one slot, the next call would run beside it.
+      if (entry.policy.requestsPerPod === 1 || ++entry.timeoutsInARow >= 3) {
+        this.reaper.drain(entry, { _tag: "TimedOut" })
+      }
+    }
+  }
+
+  lose(entry: PodEntry, { crashed, detail }: PodLoss): void {
+    if (crashed && entry.state === "ready") this.starter.mishap(this.books.timers.now())
+    this.reaper.drain(entry, { _tag: "PodLost", detail })
+  }
+
+  noteCalls(entry: PodEntry, count: number, endedAt: number): void {
+    this.warmHits += entry.cold && entry.calls === 0 ? count - 1 : count
+    entry.calls += count
+    entry.idleSince = Math.max(entry.idleSince, endedAt)
+  }
+
+  noteDurations(count: number, totalMs: number): void {
+    this.callMs.add(totalMs / count, count)
+    this.starter.pressure.add(0, totalMs)
+  }
+
+  /** Hands free slots to those who wait, then fails the rest or looks for more. It follows every change. */
+  advance(now = this.books.timers.now()): void {
+    for (let entry = this.withRoom.top; entry !== undefined; entry = this.withRoom.top) {
+      if (!this.grantToFirst(entry, now)) break
+    }
+    this.queue.setServing(this.readyCount > 0)
+    if (this.readyCount >= this.policy.minPods && this.waiting === 0) return
+    const refusal = this.refusal(now)
+    if (refusal !== undefined) {
+      this.queue.refuseAll(refusal)
+      this.loans.refuseAll(refusal)
+    }
+    this.seekSlots(now)
+  }
+
+  redefine(policy: Policy, definition: Definition): void {
+    const before = this.definition
+    this.policy = policy
+    this.definition = definition
+    const stale = before.parts === undefined ? undefined : this.whyStale(before.parts)
+    if (stale !== undefined) {
+      const tried = this.starter.reasonWhenEmpty._tag !== "FirstCall" || this.starter.starts.size > 0
+      this.starter.reset(stale)
+      if (tried && stale._tag === "NewRevision") this.starter.reasonWhenEmpty = stale
+    }
+    for (const entry of this.pods) this.drainIfStale(entry)
+    this.queue.rearm()
+    this.reaper.recount()
+    this.advance()
+  }
+
+  close(reason: EndReason): void {
+    this.starter.reset(reason)
+    for (const entry of this.pods) this.reaper.drain(entry, reason)
+    this.advance()
+  }
+
+  add(entry: PodEntry): void {
+    this.pods.add(entry)
+    this.readyCount++
+    this.reindex(entry)
+    this.reaper.recount()
+    this.drainIfStale(entry)
+  }
+
+  withdraw(entry: PodEntry): void {
+    entry.state = "draining"
+    this.readyCount--
+    this.reindex(entry)
+  }
+
+  attach(slot: Slot): Slot {
+    slot.entry.slots.add(slot)
+    slot.loan?.slots.add(slot)
+    this.reindex(slot.entry)
+    return slot
+  }
+
+  detach(slot: Slot): void {
+    slot.entry.slots.delete(slot)
+    if (slot.loan?.slots.delete(slot) && slot.loan.owed > 0) slot.loan.owed--
+    this.reindex(slot.entry)
+  }
+
+  reindex(entry: PodEntry): void {
+    if (!entry.hasRoom) this.withRoom.remove(entry)
+    else if (entry.heapIndex < 0) this.withRoom.set(entry)
+  }
+
+  private grantToFirst(entry: PodEntry, now: number): boolean {
+    const { head } = this.queue
+    const loan = this.loans.first
+    if (loan !== undefined && (loan.places[0]?.order ?? Infinity) < (head?.order ?? Infinity)) {
+      loan.places.shift()
+      loan.link.lend(this.attach(new Slot(entry, now, 0, loan)))
+    } else if (head !== undefined) {
+      this.starter.pressure.add(now - head.enteredAt, 0)
+      this.queue.remove(head).grant(this.attach(new Slot(entry, now, head.releaseLagMs)))
+    } else return false
+    return true
+  }
+
+  private seekSlots(now: number): void {
+    if (this.loans.all.size > 0) this.loans.recallFor(this.waiting)
+    this.starter.reviewSoon(now)
+  }
+
+  private refusal(now: number): InvokeError | undefined {
+    if (this.readyCount > 0 || (this.gate === "opening" && !this.removed)) return undefined
+    const { blueprint } = this.definition
+    if (Either.isLeft(blueprint)) return blueprint.left
+    return typeof this.gate === "string" ? this.starter.refusal(now) : this.gate
+  }
+
+  private isCurrent(revision: Revision): boolean {
+    return this.whyStale(revision.parts) === undefined
+  }
+
+  private whyStale(had: Revision["parts"]): EndReason | undefined {
+    const { parts, blueprint } = this.definition
+    if (this.removed) return { _tag: "FunctionRemoved" }
+    if (parts === undefined)
+      return { _tag: "FunctionUnusable", detail: Either.isLeft(blueprint) ? blueprint.left.message : "" }
+    const changed = changedParts(parts, had)
+    return changed.length > 0 ? { _tag: "NewRevision", changed } : undefined
+  }
+
+  private drainIfStale(entry: PodEntry): void {
+    const reason = entry.state === "ready" || this.removed ? this.whyStale(entry.revision.parts) : undefined
+    if (reason !== undefined) this.reaper.drain(entry, reason)
+  }
+}

@@ -1,0 +1,144 @@
+import type { Alarm } from "../Agenda.js"
+import type { EndReason, StartReason } from "../events.js"
+import type { PodEntry } from "./PodEntry.js"
+import type { Pool } from "./Pool.js"
+
+/** Sweeps are this far apart at least, so that many pods that idle out one after another cost few of them. */
+const SWEEP_GAP_MS = 250
+/** A call's timeout starts a little after its slot is granted. */
+const DRAIN_MARGIN_MS = 1000
+
+const reasonToReplace = (end: EndReason): StartReason => {
+  switch (end._tag) {
+    case "NewRevision":
+      return end
+    case "Idle":
+    case "MadeRoom":
+      return { _tag: "AfterIdle" }
+    case "TimedOut":
+      return { _tag: "PodTimedOut" }
+    case "UsedOnce":
+      return { _tag: "OnceOnly" }
+    case "PodLost":
+    case "HolderVanished":
+    case "ConflictingClaims":
+      return { _tag: "PodLost" }
+    default:
+      return { _tag: "FirstCall" }
+  }
+}
+
+/** Ends one function's pods: the idle ones, and the draining ones once their calls are over. */
+export class Reaper {
+  private readonly sweepAlarm: Alarm
+  private readonly graceAlarm: Alarm
+
+  constructor(private readonly pool: Pool) {
+    this.sweepAlarm = pool.books.timers.alarm(() => this.sweep())
+    this.graceAlarm = pool.books.timers.alarm(() => this.countGraceDown())
+  }
+
+  /** The pod gets no further call, and ends when it has none. The caller then lets the pool `advance`. */
+  drain(entry: PodEntry, reason: EndReason): void {
+    const { pool } = this
+    const lingering = entry.state === "draining" && entry.endReason._tag === "UsedOnce"
+    if (entry.state !== "ready" && !lingering) return
+    entry.endReason = reason
+    if (!lingering) {
+      entry.drainingSince = pool.books.timers.now()
+      pool.withdraw(entry)
+      pool.starter.reasonWhenEmpty = reasonToReplace(reason)
+      for (const slot of entry.slots) slot.loan?.link.revoke(slot)
+    }
+    this.watch(entry)
+  }
+
+  /** To be called whenever a pod's next deadline may have come nearer. */
+  watch(entry: PodEntry): void {
+    if (entry.state === "ready") this.sweepAlarm.setBy(this.idleDeadline(entry))
+    else if (entry.state === "draining") {
+      if (entry.isEmpty && entry.endReason._tag !== "UsedOnce") this.end(entry)
+      else this.sweepAlarm.setBy(this.drainDeadline(entry))
+    }
+  }
+
+  withhold(entry: PodEntry): void {
+    const { timers, limits } = this.pool.books
+    entry.withheld = entry.policy.requestsPerPod
+    entry.withheldSeconds = Math.ceil(limits.graceMs / 1000) + 1
+    this.graceAlarm.setBy(timers.now() + 1000)
+  }
+
+  private idleDeadline(entry: PodEntry): number {
+    return entry.idleSince + Math.max(entry.policy.idleMs, this.pool.books.limits.idleFloorMs)
+  }
+
+  private drainDeadline(entry: PodEntry): number {
+    // A onceOnly pod may go on working after it has answered, so it idles out, as in Fission.
+    if (entry.isEmpty) return this.idleDeadline(entry)
+    if (entry.withheldSeconds > 0) return Infinity
+    const { streamDrainMs, graceMs } = this.pool.books.limits
+    let waitMs = entry.policy.timeoutMs + DRAIN_MARGIN_MS
+    for (const slot of entry.slots) {
+      // A router may start calls until the recall reaches it, which can take up to the grace.
+      const callMs = slot.stream ? streamDrainMs : entry.policy.timeoutMs
+      waitMs = Math.max(waitMs, callMs + (slot.loan === undefined ? 0 : graceMs + DRAIN_MARGIN_MS))
+    }
+    return entry.drainingSince + waitMs
+  }
+
+  private sweep(): void {
+    const { pool } = this
+    const now = pool.books.timers.now()
+    const kept = Math.max(pool.policy.retainPods, pool.policy.minPods)
+    let spare = pool.readyCount - kept
+    let next = Infinity
+    // Newest first, so that the pods retained are those that calls go to.
+    for (const entry of [...pool.pods].reverse()) {
+      if (entry.state === "draining") {
+        if (this.drainDeadline(entry) <= now) this.end(entry)
+        else next = Math.min(next, this.drainDeadline(entry))
+      } else if (spare <= 0 || entry.activeRequests > 0 || entry.withheldSeconds > 0) continue
+      else if (this.idleDeadline(entry) > now) next = Math.min(next, this.idleDeadline(entry))
+      else {
+        spare--
+        if (entry.slots.size === 0) this.drain(entry, { _tag: "Idle" })
+        // Reports may be stale. The slots come back with their last use, and then the pod is looked at again.
+        else for (const slot of entry.slots) slot.loan?.link.revoke(slot)
+      }
+    }
+    this.sweepAlarm.set(Math.max(next, now + SWEEP_GAP_MS))
+    pool.advance()
+  }
+
+  private countGraceDown(): void {
+    const { pool } = this
+    for (const entry of pool.pods) {
+      if (entry.withheldSeconds === 0) continue
+      if (--entry.withheldSeconds > 0) this.graceAlarm.setBy(pool.books.timers.now() + 1000)
+      else {
+        entry.withheld = 0
+        pool.reindex(entry)
+        this.watch(entry)
+      }
+    }
+    pool.advance()
+  }
+
+  /** To be called when more pods may be surplus than before: there is a new one, or fewer are to be kept. */
+  recount(): void {
+    if (this.pool.readyCount > 0) this.sweepAlarm.setBy(this.pool.books.timers.now() + 1000)
+  }
+
+  private end(entry: PodEntry): void {
+    const { pool } = this
+    entry.state = "ended"
+    for (const slot of entry.slots) pool.detach(slot)
+    pool.pods.delete(entry)
+    if (pool.pods.size === 0) {
+      this.sweepAlarm.cancel()
+      this.graceAlarm.cancel()
+    }
+    pool.books.end(entry)
+  }
+}

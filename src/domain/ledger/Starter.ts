@@ -1,0 +1,186 @@
+import * as Either from "effect/Either"
+import type { Alarm } from "../Agenda.js"
+import { type InvokeError, PodUnavailable, type SpecializationFailed } from "../errors.js"
+import type { EndReason, Phases, StartReason } from "../events.js"
+import type { Blueprint } from "../pod.js"
+import { podsForBacklog, Pressure, RecentMean } from "./admission.js"
+import type { Pool } from "./Pool.js"
+import type { TraceParent } from "./Ticket.js"
+
+export type StartError = SpecializationFailed | PodUnavailable
+
+/** A cold start under way. It belongs to the pool, not to the call that set it off. */
+export class Start {
+  readonly phases: { -readonly [K in keyof Phases]: number } = { waitMs: 0, claimMs: 0, fetchMs: 0, loadMs: 0 }
+  /** Why the back end has no generic pod yet. */
+  blocked: string | undefined
+  /** Set when its pod is no longer wanted. */
+  cancelled: EndReason | undefined
+
+  constructor(
+    readonly pool: Pool,
+    readonly blueprint: Blueprint,
+    readonly reason: StartReason,
+    readonly trace: TraceParent | undefined,
+    readonly startedAt: number
+  ) {}
+}
+
+const REVIEW_MS = 10
+/** A pod costs more than its callers' wait: its replacement must start, and it holds memory until it idles out. */
+const COLD_FLOOR_MS = 100
+/** A long wait for a generic pod is a reason to ask early, not late, so only this much of it counts as cost. */
+const POOL_WAIT_COUNTED_MS = 500
+/** How long a slot withheld after a restart is waited for, in case its router is just reconnecting. */
+const ANNOUNCE_WAIT_MS = 1000
+
+const backOff = (firstMs: number, times: number): number => Math.min(firstMs * 2 ** (times - 1), 30_000)
+
+/** Decides when one function gets a new pod. */
+export class Starter {
+  readonly starts = new Set<Start>()
+  readonly pressure = new Pressure()
+  /** The reason to give when the function next has no pod at all. */
+  reasonWhenEmpty: StartReason = { _tag: "FirstCall" }
+  private readonly coldMs = new RecentMean()
+  private readonly alarm: Alarm
+  private reviewedAt = -Infinity
+  /** How many more pods this round may start. */
+  private allowance = 0
+  private failures = 0
+  private mishaps = 0
+  private notBefore = -Infinity
+  private lastError: StartError | undefined
+  private refusing = false
+
+  constructor(private readonly pool: Pool) {
+    this.alarm = pool.books.timers.alarm(() => this.review())
+  }
+
+  /** The error that a call gets at once, if no pod serves, while the pool backs off from a failure. */
+  refusal(now: number): InvokeError | undefined {
+    return this.refusing && now < this.notBefore ? this.lastError : undefined
+  }
+
+  whyNoPod(): InvokeError {
+    const blocked = [...this.starts].find((start) => start.blocked !== undefined)?.blocked
+    if (blocked === undefined && this.lastError !== undefined) return this.lastError
+    const message = `no pod was ready within ${this.pool.policy.specializationMs / 1000} s`
+    return new PodUnavailable({ permanent: false, message: blocked === undefined ? message : `${message}: ${blocked}` })
+  }
+
+  /** With a pod serving, the pause lets the rest of a burst arrive, and keeps the reckoning off the path of each call. */
+  reviewSoon(now: number): void {
+    if (this.pool.readyCount === 0 && this.starts.size === 0) this.review()
+    else this.alarm.setBy(Math.max(now + 1, this.reviewedAt + REVIEW_MS))
+  }
+
+  review(): void {
+    const { pool } = this
+    const now = (this.reviewedAt = pool.books.timers.now())
+    this.alarm.cancel()
+    const blueprint = pool.isOpen ? Either.getOrUndefined(pool.definition.blueprint) : undefined
+    const { waiting, policy, readyCount } = pool
+    const forMinimum = policy.minPods - readyCount - this.starts.size
+    if (blueprint === undefined || (waiting === 0 && forMinimum <= 0)) return pool.loans.concluded(now, false)
+    if (now < this.notBefore) return this.alarm.set(this.notBefore)
+
+    // Waiting never helps a onceOnly call, so once its code is known to load there are no rounds.
+    if (policy.onceOnly && this.coldMs.value > 0 && this.failures === 0) this.allowance = Infinity
+    else if (this.starts.size === 0) this.allowance = Math.max(1, readyCount)
+    const room = Math.min(this.allowance, policy.concurrency - readyCount - this.starts.size)
+    if (room <= 0) return
+
+    const forCalls = this.podsForCalls(now, waiting)
+    for (let index = 0; index < Math.min(room, Math.max(forCalls, forMinimum)); index++) {
+      const start = new Start(pool, blueprint, this.reason(index < forCalls), pool.firstWaiter?.trace, now)
+      this.starts.add(start)
+      this.allowance--
+      pool.books.begin(start)
+    }
+    if (waiting > 0 && readyCount > 0) this.alarm.set(now + REVIEW_MS)
+  }
+
+  succeeded(start: Start, now: number): void {
+    this.starts.delete(start)
+    const uncounted = Math.max(0, start.phases.waitMs - POOL_WAIT_COUNTED_MS)
+    this.coldMs.add(Math.max(now - start.startedAt - uncounted, 1))
+    this.failures = 0
+    this.lastError = undefined
+    this.refusing = false
+    this.pressure.reset(now)
+  }
+
+  failed(start: Start, error: StartError, now: number): void {
+    this.starts.delete(start)
+    this.allowance = 0
+    this.lastError = error
+    this.reasonWhenEmpty = { _tag: "AfterFailure" }
+    const permanent = error._tag === "SpecializationFailed" || error.permanent
+    // Starts of one round fail together, and count as one failure.
+    if (now >= this.notBefore) this.failures++
+    this.refusing ||= permanent || this.failures >= 3
+    this.notBefore = Math.max(this.notBefore, now + backOff(permanent ? 5000 : 250, Math.max(1, this.failures)))
+  }
+
+  /** A crash or a timeout. */
+  mishap(now: number): void {
+    if (++this.mishaps >= 3) this.notBefore = Math.max(this.notBefore, now + backOff(1000, this.mishaps - 2))
+  }
+
+  answered(): void {
+    if (this.mishaps >= 3 && this.failures === 0) {
+      this.notBefore = -Infinity
+      this.alarm.setBy(this.reviewedAt)
+    }
+    this.mishaps = 0
+  }
+
+  /** The pods under way are not wanted, and what went wrong before no longer holds. */
+  reset(reason: EndReason): void {
+    for (const start of this.starts) {
+      start.cancelled = reason
+      this.pool.books.output.cancel(start)
+    }
+    this.starts.clear()
+    this.alarm.cancel()
+    this.failures = this.mishaps = 0
+    this.notBefore = -Infinity
+    this.lastError = undefined
+    this.refusing = false
+  }
+
+  private podsForCalls(now: number, waiting: number): number {
+    const { pool } = this
+    const { requestsPerPod, onceOnly } = pool.policy
+    if (onceOnly || waiting === 0) return waiting - this.starts.size
+    if (pool.readyCount === 0) return 1 - this.starts.size
+
+    const ages: Array<number> = []
+    let patienceMs = 0
+    for (const entry of pool.pods) {
+      if (entry.state !== "ready") continue
+      if (entry.withheld > 0) patienceMs = Math.max(patienceMs, ANNOUNCE_WAIT_MS)
+      for (const slot of entry.slots) {
+        ages.push(now - slot.since)
+        patienceMs = Math.max(patienceMs, slot.releaseLagMs)
+      }
+    }
+    if (now < (pool.firstWaiter?.enteredAt ?? now) + patienceMs) return 0
+
+    const coldMs = Math.min(Math.max(this.coldMs.value, COLD_FLOOR_MS), pool.policy.timeoutMs / 4)
+    const backlog = podsForBacklog({ waiting, ages, requestsPerPod, callMs: pool.callMs.value, coldMs })
+    const steady = Math.ceil(Math.min(this.pressure.slotsLacking(now, ages.length), waiting) / requestsPerPod)
+    const wanted = Math.max(backlog, steady) - this.starts.size
+    if (wanted > 0 && !pool.loans.confirmed(now)) return 0
+    pool.loans.concluded(now, wanted > 0)
+    return wanted
+  }
+
+  private reason(forCall: boolean): StartReason {
+    const { policy, readyCount, waiting } = this.pool
+    if (!forCall) return { _tag: "MinPods" }
+    if (readyCount + this.starts.size === 0) return this.reasonWhenEmpty
+    return policy.onceOnly ? { _tag: "OnceOnly" } : { _tag: "AllPodsBusy", pods: readyCount, waiting }
+  }
+}

@@ -1,0 +1,24 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Ledger } from "../domain/ledger/Ledger.js"
+import type { Start } from "../domain/ledger/Starter.js"
+import type { Pod } from "../domain/pod.js"
+
+/** Work that the ledger has decided on and the Executor carries out. */
+export type Order =
+  | { readonly _tag: "Start"; readonly start: Start }
+  | { readonly _tag: "Cancel"; readonly start: Start }
+  | { readonly _tag: "Delete"; readonly pod: Pod }
+
+/** The only owner of slots and waiters: the pure ledger, given a clock. Calls reach it through `Executor` alone. */
+export class PoolCache extends Context.Tag("effission/PoolCache")<
+  PoolCache,
+  {
+    /** Not part of the library's stable surface. */
+    readonly ledger: Ledger
+    /** Waits for the ledger's next order. It has one reader. */
+    readonly nextOrder: Effect.Effect<Order>
+    /** Completes when the namespace has no pod left, starting or being deleted. */
+    readonly emptied: (namespace: string) => Effect.Effect<void>
+  }
+>() {}
