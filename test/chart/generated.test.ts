@@ -1,0 +1,39 @@
+/** Parts of deploy/ that repeat the code, and must follow it. */
+import { execFileSync } from "node:child_process"
+import { readdirSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { expect, it } from "vitest"
+import { parse } from "yaml"
+import { LEAVES } from "../../src/domain/kubernetes/leaves.js"
+import { tempFolder } from "../support/folder.js"
+
+const read = (...path) => readFileSync(join(...path), "utf8")
+const contents = (folder) => Object.fromEntries(readdirSync(folder).map((name) => [name, read(folder, name)]))
+
+it("has the CRDs that `npm run crds` writes", () => {
+  const folder = tempFolder()
+  execFileSync(process.execPath, ["scripts/crds.js", folder])
+  expect(Object.keys(contents(folder))).toHaveLength(7)
+  expect(contents("deploy/chart/crds")).toEqual(contents(folder))
+})
+
+it("has the package's version", () => {
+  const { version } = JSON.parse(read("package.json"))
+  expect(parse(read("deploy/chart/Chart.yaml"))).toMatchObject({ version, appVersion: version })
+})
+
+it("offers the leaves that the executor knows", () => {
+  const { pods } = JSON.parse(read("deploy/chart/values.schema.json")).properties
+  expect(pods.properties.allow.items.enum).toEqual(LEAVES)
+})
+
+it("sets only variables that are settings", async () => {
+  const files = readdirSync("src/services/settings")
+  const modules = await Promise.all(files.map((file) => import(`../../src/services/settings/${file.slice(0, -3)}.ts`)))
+  const known = modules
+    .flatMap(Object.values)
+    .flatMap((group) => Object.values(group).map((setting) => setting?.variable))
+  const set = read("deploy/chart/templates/_env.tpl").match(/^[A-Z_]+(?=:)/gm)
+  expect(set).toContain("EFFISSION_REVISION_KEY")
+  expect(set.filter((variable) => !known.includes(variable))).toEqual([])
+})

@@ -1,0 +1,88 @@
+/** What the chart renders, and what it refuses. */
+import { expect, it } from "vitest"
+import { parseAllDocuments } from "yaml"
+import { run } from "./support/kubectl.js"
+
+const template = (values = {}, ...args) =>
+  run("helm", ["template", "prod", "deploy/chart", "-n", "effission", "--set-json", JSON.stringify(values), ...args])
+const render = async (...args) =>
+  parseAllDocuments(await template(...args)).flatMap((document) => document.toJS() ?? [])
+const ofKind = (objects, ...kinds) => objects.filter(({ kind }) => kinds.includes(kind))
+const envOf = (objects, component) => {
+  const { spec } = ofKind(objects, "Deployment").find(({ metadata }) => metadata.name.endsWith(component))
+  return Object.fromEntries(spec.template.spec.containers[0].env.map((it) => [it.name, it.value ?? it.valueFrom]))
+}
+
+it("passes helm lint", async () => {
+  expect(await run("helm", ["lint", "--strict", "-n", "effission", "deploy/chart"])).toContain("0 chart(s) failed")
+})
+
+it.each(["namespaced", "cluster"])("grants nothing broad in %s scope", async (scope) => {
+  const objects = await render({ scope })
+  const rules = ofKind(objects, "Role", "ClusterRole").flatMap(({ rules }) => rules)
+  expect(JSON.stringify(rules)).not.toMatch(/"(\*|escalate|impersonate|deletecollection)"/)
+  const writes = rules.filter(({ verbs }) => verbs.some((verb) => !["get", "list", "watch"].includes(verb)))
+  const unnamed = writes.filter(({ resourceNames }) => !resourceNames).flatMap(({ resources }) => resources)
+  expect([...new Set(unnamed)].sort()).toEqual(["deployments", "events", "ingresses", "leases", "pods"])
+  const bound = ofKind(objects, "ClusterRoleBinding").map(({ roleRef }) => roleRef.name)
+  expect(bound.sort()).toEqual(scope === "cluster" ? ["prod-effission-executor", "prod-effission-router"] : [])
+  const routers = ofKind(objects, "Role", "ClusterRole").filter(({ metadata }) => metadata.name.endsWith("router"))
+  expect(JSON.stringify(routers)).not.toContain("secrets")
+})
+
+it("shows the fission CLI one Service, with a numeric port, and pods to match", async () => {
+  const objects = await render()
+  const found = (labels) => labels.application === "fission-router"
+  const services = ofKind(objects, "Service").filter(({ metadata }) => found(metadata.labels))
+  expect(services.map(({ spec }) => spec.ports.at(-1).targetPort)).toEqual([8888])
+  expect(ofKind(objects, "Deployment").filter(({ spec }) => found(spec.template.metadata.labels))).toHaveLength(1)
+})
+
+it("signs by default, and with the values for Fission 1.22 keeps only the revision key", async () => {
+  expect(envOf(await render(), "router")).toHaveProperty("FISSION_INTERNAL_AUTH_SECRET")
+  const objects = await render({}, "-f", "deploy/chart/values-fission-1.22.yaml")
+  expect(JSON.stringify(objects)).not.toMatch(/FISSION_INTERNAL_AUTH_SECRET|"fission-router"/)
+  expect(envOf(objects, "router").EFFISSION_PUBLIC_FUNCTION_ROUTES).toBe("true")
+  expect(envOf(objects, "executor").EFFISSION_REVISION_KEY.secretKeyRef.name).toBe("prod-effission-internal")
+})
+
+it("renders the same twice when it is given its Secrets", async () => {
+  const values = { internalAuth: { existingSecret: "mine" }, revisionKey: { existingSecret: "mine" } }
+  expect(await template(values)).toBe(await template(values))
+})
+
+it("passes variables on as they were written", async () => {
+  const podSpec = { nodeSelector: { note: `"quoted": {{ text }}` } }
+  const objects = await render({
+    env: { BIG: 1000000, OFF: false, ODD: "a: b\n#c", EFFISSION_SCOPE: "cluster" },
+    executor: { env: { BIG: { secretKeyRef: { name: "s", key: "k" } } } },
+    fetcher: { resources: { limits: { cpu: 0.5 } } },
+    pods: { podSpec }
+  })
+  expect(envOf(objects, "router")).toMatchObject({
+    BIG: "1000000",
+    OFF: "false",
+    ODD: "a: b\n#c",
+    EFFISSION_SCOPE: "cluster"
+  })
+  const executor = envOf(objects, "executor")
+  expect(executor).toMatchObject({ BIG: { secretKeyRef: { name: "s", key: "k" } }, FETCHER_MAXCPU: "0.5" })
+  expect(JSON.parse(executor.EFFISSION_RUNTIME_PODSPEC)).toEqual(podSpec)
+})
+
+it("keeps the longest release name and a numeric namespace usable", async () => {
+  const args = ["template", "r".repeat(53), "deploy/chart", "-n", "123", "--set-json", `{"namespaces":["456"]}`]
+  const objects = parseAllDocuments(await run("helm", args)).flatMap((document) => document.toJS() ?? [])
+  expect(Math.max(...objects.map(({ metadata }) => metadata.name.length))).toBeLessThanOrEqual(63)
+  expect(new Set(objects.map(({ metadata }) => metadata.namespace))).toEqual(new Set(["123", "456"]))
+})
+
+it.each([
+  [{ namespaces: ["effission"] }, "effission cannot be served"],
+  [{ namespaces: [] }, "must list at least one"],
+  [{ executor: { enabled: false } }, "router.executorUrl"],
+  [{ router: { terminationGracePeriodSeconds: 2 } }, "must be longer"],
+  [{ scope: "world" }, "scope"],
+  [{ router: { replica: 3 } }, "replica"],
+  [{ pods: { allow: ["everything"] } }, "allow"]
+])("refuses %j", (values, cause) => expect(template(values)).rejects.toThrow(new RegExp(`Error:[^]*${cause}`)))

@@ -1,0 +1,160 @@
+/** Changes and faults under steady calls, with two routers and two executors. */
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
+import { hostnameIn, secret, witness } from "./support/functions.js"
+import { useInstallation } from "./support/installation.js"
+import { eventually, images, isReady, kubectl, namesOf, ownCluster, unique } from "./support/kubectl.js"
+import { apiServer, signalContainer } from "./support/node.js"
+import { steadyCalls } from "./support/steady.js"
+import { tenant } from "./support/tenant.js"
+
+const site = useInstallation("steady", { router: { replicas: 2 }, executor: { replicas: 2 } })
+const team = tenant(site, unique("e2e-steady-team"))
+
+const environment = (value) =>
+  team.environment("node", { runtime: { image: images.node, container: { env: [{ name: "FLAVOUR", value }] } } })
+const fn = (version) => team.fn("steady", witness(version), { secrets: [{ namespace: team.name, name: "db" }] })
+
+beforeAll(async () => {
+  await team.create()
+  await team.enable()
+  await team.apply(environment("old"), secret("old"), fn("old"))
+  await team.warm()
+})
+afterAll(() => team.remove())
+
+/** Runs the action under steady calls, and expects at most `failuresMax` of them to fail and none to overlap. */
+const during = async (action, failuresMax = 0) => {
+  const calls = await steadyCalls(team, "steady")
+  await action(calls)
+  const seen = await calls.stop()
+  expect(seen.failures.length > failuresMax ? seen.failures : []).toEqual([])
+  expect(seen.mostRunning).toBe(1)
+  await eventually("only the serving pod is left", async () => {
+    expect(await team.specialized("steady")).toEqual([calls.pod()])
+    return true
+  })
+  return seen
+}
+
+const leader = () =>
+  eventually("an executor leads", async () => {
+    const leading = (await site.pods("executor")).filter(
+      (pod) => pod.metadata.labels["effission/leader"] && isReady(pod)
+    )
+    return leading.length === 1 && leading[0].metadata.name
+  })
+
+/** Only a leading executor that is in touch with the API server can serve a function that did not exist before. */
+const coldStartWorks = async () => {
+  const name = unique("probe")
+  await team.apply(team.fn(name, hostnameIn.node))
+  await eventually("a new function is served", async () => (await team.call(name)).status === 200)
+  await team.kubectl("delete", "function,package,httptrigger", name)
+}
+
+it("starts no pod for an edit of labels or annotations", async () => {
+  const seen = await during(async () => {
+    for (const object of ["function/steady", "package/steady", "environment/node", "secret/db"]) {
+      await team.kubectl("annotate", object, "note=edited")
+      await team.kubectl("label", object, "owner=someone")
+    }
+    await coldStartWorks()
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+})
+
+it.each([
+  ["the Package", "version", () => fn("new")],
+  ["a Secret", "secret", () => secret("new")],
+  ["the Environment", "flavour", () => environment("new")]
+])("moves to the new revision after an update of %s, and never back", async (_, field, update) => {
+  const seen = await during(async (calls) => {
+    await team.apply(update())
+    await calls.settled((call) => call[field] === "new")
+  })
+  expect(seen.history(field)).toEqual(["old", "new"])
+  expect(seen.history("pod")).toHaveLength(2)
+})
+
+it.runIf(ownCluster)("serves while the API server is down, and sees changes after it is back", async () => {
+  onTestFinished(() => apiServer("start"))
+  const seen = await during(async (calls) => {
+    await apiServer("stop")
+    // Longer than the Lease lasts, so the leader must carry on without it.
+    const back = Date.now() + 16_000
+    while (Date.now() < back) await calls.settled()
+    await apiServer("start")
+    await coldStartWorks()
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+})
+
+it("keeps the same pods when every executor is restarted", async () => {
+  const seen = await during(async () => {
+    await kubectl("-n", site.name, "delete", "pods", "-l", "app.kubernetes.io/component=executor")
+    await coldStartWorks()
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+  expect((await team.status("steady")).pods.map(({ name }) => name)).toEqual(seen.history("pod"))
+})
+
+it.runIf(ownCluster)("fails over when the leader freezes, and the old leader steps down", async () => {
+  const seen = await during(async () => {
+    const frozen = await leader()
+    await signalContainer(site.name, frozen, "executor", "STOP")
+    try {
+      await coldStartWorks()
+    } finally {
+      await signalContainer(site.name, frozen, "executor", "CONT")
+    }
+    await eventually("both are ready again", async () => {
+      const pods = await site.pods("executor")
+      const old = pods.find(({ metadata }) => metadata.name === frozen)
+      return old.status.containerStatuses[0].restartCount > 0 && pods.every(isReady)
+    })
+    expect(await leader()).not.toBe(frozen)
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+})
+
+it.runIf(ownCluster)("resumes cold starts after the leader is killed", async () => {
+  const seen = await during(async () => {
+    await signalContainer(site.name, await leader(), "executor")
+    await coldStartWorks()
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+})
+
+it("rolls the routers and the executors with helm upgrade, and keeps the generated secrets", async () => {
+  const secrets = () => kubectl("-n", site.name, "get", "secret", `${site.name}-internal`, "-o", "jsonpath={.data}")
+  const pods = async () => namesOf([...(await site.pods("router")), ...(await site.pods("executor"))])
+  const [secretsBefore, podsBefore] = [await secrets(), await pods()]
+  const seen = await during(async () => {
+    const changed = { podAnnotations: { rolled: "yes" } }
+    await site.upgrade({ router: changed, executor: changed })
+    await eventually("the old pods are gone", async () => (await pods()).every((name) => !podsBefore.includes(name)))
+    await coldStartWorks()
+  })
+  expect(seen.history("pod")).toHaveLength(1)
+  expect(await secrets()).toBe(secretsBefore)
+})
+
+it.runIf(ownCluster)("replaces a pod whose runtime container is killed, losing at most the call in it", async () => {
+  const seen = await during(async (calls) => {
+    const killed = calls.pod()
+    await signalContainer(team.name, killed, "node")
+    await calls.settled(({ pod }) => pod !== killed)
+  }, 1)
+  expect(seen.history("pod")).toHaveLength(2)
+  expect(seen.failures.filter(({ status }) => status !== 502)).toEqual([])
+})
+
+it("replaces a pod that is force-deleted, losing at most the call in it", async () => {
+  const seen = await during(async (calls) => {
+    const deleted = calls.pod()
+    await team.kubectl("delete", "pod", deleted, "--force", "--grace-period=0")
+    await calls.settled(({ pod }) => pod !== deleted)
+  }, 1)
+  expect(seen.history("pod")).toHaveLength(2)
+  expect(seen.failures.filter(({ status }) => status !== 502)).toEqual([])
+})
