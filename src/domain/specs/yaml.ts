@@ -137,27 +137,37 @@ const locator =
     return lineAt(offset)
   }
 
-/** Each document of a file, or its first fault. One faulty document leaves the others readable. */
-export const readYaml = (text: string, sizeMax: number): Array<Either.Either<YamlDocument, YamlFault>> => {
+type Outcome = Either.Either<YamlDocument, YamlFault>
+
+const readPart = (text: string, linesAbove: number, budget: Budget): Array<Outcome> => {
   const lineCounter = new LineCounter()
-  const lineAt = (offset: number): number => lineCounter.linePos(offset).line || 1
+  const lineAt = (offset: number): number => linesAbove + (lineCounter.linePos(offset).line || 1)
   const fault = (offset: number, cause: string) => Either.left({ line: lineAt(offset), message: `bad YAML: ${cause}` })
-  const budget = { left: 2 * sizeMax }
   // The library's own messages would quote the line, which may hold a secret; its check of keys is quadratic.
   const options = { schema: "failsafe", lineCounter, prettyErrors: false, uniqueKeys: false } as const
   try {
     return parseAllDocuments(text, options).map((document) => {
       const [error] = document.errors
       if (error !== undefined) return fault(Math.min(error.pos[0], text.trimEnd().length), error.message)
-      try {
-        return Either.right(convert(document, budget, lineAt))
-      } catch (refusal) {
-        if (refusal instanceof Refusal) return fault(refusal.offset, refusal.message)
-        throw refusal
-      }
+      return Either.right(convert(document, budget, lineAt))
     })
-  } catch (overflow) {
-    if (overflow instanceof RangeError) return [fault(0, `values are nested more than ${DEPTH_MAX} deep`)]
-    throw overflow
+  } catch (error) {
+    if (error instanceof Refusal) return [fault(error.offset, error.message)]
+    if (error instanceof RangeError) return [fault(0, `values are nested more than ${DEPTH_MAX} deep`)]
+    throw error
   }
+}
+
+/** Each document of a file, or its first fault. They are cut apart first, so that an open quote swallows no other. */
+export const readYaml = (text: string, sizeMax: number): Array<Outcome> => {
+  const budget = { left: 2 * sizeMax }
+  let lines = 0
+  return text
+    .replace(/^%YAML .*/gm, "")
+    .split(/(?<=\n)(?=---(?:\s|$))/)
+    .flatMap((part) => {
+      const above = lines
+      lines += part.split("\n").length - 1
+      return readPart(part, above, budget)
+    })
 }

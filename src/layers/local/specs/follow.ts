@@ -8,10 +8,11 @@ import type * as Scope from "effect/Scope"
 import type { Reading, SpecReader } from "./SpecReader.js"
 import { type Concerns, isSameSurvey, looksUnfinished, type Survey } from "./survey.js"
 
-/** How long files must rest before they are read, and how long when they look half saved. */
-const REST_MS = { whole: 30, unfinished: 800 }
+const STEP_MS = 30
+/** How long files must rest after one write, after several, and when they look half saved. */
+const REST_MS = { whole: 0, busy: 250, unfinished: 800 }
 /** When to stop waiting for rest: something may write a log into a packed folder for ever. */
-const PATIENCE_MS = { whole: 1000, unfinished: 10_000 }
+const PATIENCE_MS = { whole: 1000, busy: 1000, unfinished: 10_000 }
 const POLL_MS = 1000
 /** Polling takes at most about one part in this many of a core. */
 const POLL_SHARE = 50
@@ -51,14 +52,14 @@ const settle = (reader: SpecReader, served: Survey, changed: Survey): Effect.Eff
     const start = yield* Clock.currentTimeMillis
     let [latest, rested] = [changed, start]
     for (;;) {
-      yield* Effect.sleep(REST_MS.whole)
+      yield* Effect.sleep(STEP_MS)
       const now = yield* Clock.currentTimeMillis
       const next = yield* reader.survey(served, latest)
       const same = isSameSurvey(next, latest)
       if (!same) rested = now
       latest = next
-      const state = looksUnfinished(next, served) ? "unfinished" : "whole"
-      const due = (same && (state === "whole" || now - rested >= REST_MS[state])) || now - start >= PATIENCE_MS[state]
+      const state = looksUnfinished(next, served) ? "unfinished" : rested === start ? "whole" : "busy"
+      const due = (same && now - rested >= REST_MS[state]) || now - start >= PATIENCE_MS[state]
       if (!due) continue
       const reading = yield* reader.pack(next)
       if (!reading.torn || now - start >= PATIENCE_MS.unfinished) return reading
@@ -102,7 +103,7 @@ export const follow = (
 
     yield* look.pipe(
       Effect.catchAllDefect((defect) => Effect.logError("the specs could not be read again", defect)),
-      Effect.zipRight(Effect.sleep(REST_MS.whole)),
+      Effect.zipRight(Effect.sleep(STEP_MS)),
       Effect.forever,
       Effect.interruptible,
       Effect.forkScoped
