@@ -1,0 +1,83 @@
+import * as Data from "effect/Data"
+import { type InvokeError, statusOf } from "../errors.js"
+import { type HeaderList, jsonResponse, type Piece } from "./exchange.js"
+
+/** Every error that the router makes itself, with its status and the component that it blames. */
+const reasons = {
+  bad_request: [400, "router"],
+  malformed_token: [401, "router"],
+  expired_token: [401, "router"],
+  invalid_token: [401, "router"],
+  invalid_credentials: [401, "router"],
+  invalid_signature: [401, "router"],
+  origin_not_allowed: [403, "router"],
+  route_not_found: [404, "router"],
+  reserved_path: [404, "router"],
+  method_not_allowed: [405, "router"],
+  request_timeout: [408, "timeout"],
+  body_too_large: [413, "router"],
+  expectation_failed: [417, "router"],
+  capacity_exceeded: [429, "router"],
+  headers_too_large: [431, "router"],
+  internal_error: [500, "router"],
+  connection_refused: [502, "function"],
+  function_error: [502, "function"],
+  dial_error: [503, "router"],
+  executor_unavailable: [503, "executor"],
+  not_ready: [503, "router"],
+  function_timeout: [504, "timeout"],
+  stream_idle: [504, "timeout"],
+  stream_max_duration: [504, "timeout"]
+} as const
+
+export type Reason = keyof typeof reasons
+
+/** Plain data, since an Error's stack would cost more than the refusal of a flood. */
+export interface Refusal {
+  readonly status: number
+  readonly component: string
+  readonly reason: string
+  readonly message: string
+  readonly headers: HeaderList
+  readonly cause?: InvokeError
+}
+
+/** A call failed for another cause than the want of a pod. The fields are those of the router's error response. */
+export class CallFailed extends Data.TaggedError("CallFailed")<{
+  readonly status: number
+  readonly reason: string
+  readonly message: string
+}> {}
+
+export const refusal = (reason: Reason, message: string, headers: HeaderList = []): Refusal => {
+  const [status, component] = reasons[reason]
+  return { status, component, reason, message, headers }
+}
+
+export const RETRY_SOON: HeaderList = ["Retry-After", "1"]
+
+const reasonOf = (error: InvokeError): string =>
+  error._tag === "NotSupported"
+    ? `${error.feature}_not_supported`
+    : error._tag.replace(/(?<=.)[A-Z]/g, "_$&").toLowerCase()
+
+export const refusalOf = (cause: InvokeError): Refusal => ({
+  status: statusOf(cause),
+  component: "executor",
+  reason: reasonOf(cause),
+  message: cause.message,
+  headers: cause._tag === "CapacityExceeded" ? RETRY_SOON : [],
+  cause
+})
+
+/** The message can name files and objects, so only `debug` shows it to the caller. */
+export const refusalResponse = (refused: Refusal, requestId: string, debug: boolean): Piece => {
+  const { status, component, reason, message, headers } = refused
+  return jsonResponse(status, { component, reason, requestId, ...(debug && { message }) }, [
+    "X-Fission-Component",
+    component,
+    "X-Content-Type-Options",
+    "nosniff",
+    ...headers
+  ])
+}

@@ -1,0 +1,90 @@
+import * as Either from "effect/Either"
+import type { HTTPTrigger } from "../objects.js"
+import { compileCors, type Cors } from "./cors.js"
+import { isToken } from "./fields.js"
+import { paramHeader } from "./forwarding.js"
+import { compilePath, type PathPattern } from "./PathPattern.js"
+import { compileParts, isVariable, type Matcher, parseTemplate } from "./template.js"
+
+/** An HTTPTrigger, checked and compiled. */
+export interface Route {
+  readonly trigger: HTTPTrigger
+  /** The prefix or the `relativeurl`, as written. */
+  readonly path: string
+  /** In lower case, but for its patterns. Empty for any. */
+  readonly host: string
+  readonly hostTemplate: Matcher | undefined
+  readonly methods: ReadonlyArray<string>
+  /** A prefix `/p` has both: the exact `/p`, and the prefix `/p/`. */
+  readonly exact: PathPattern | undefined
+  readonly prefix: PathPattern | undefined
+  /** The header of each variable: the host's, then the path's. */
+  readonly params: ReadonlyArray<string>
+  /** How many leading segments the function does not see. */
+  readonly trimmed: number
+  readonly cors: Cors | undefined
+  /** Functions of the trigger's namespace, with positive weights. */
+  readonly functions: ReadonlyArray<readonly [name: string, weight: number]>
+}
+
+const WEIGHT_MAX = 1e9
+
+const within = <A>(field: string, result: Either.Either<A, string>): Either.Either<A, string> =>
+  Either.mapLeft(result, (cause) => `${cause} in ${field}`)
+
+const functionsOf = ({ functionref }: HTTPTrigger["spec"]): Either.Either<Route["functions"], string> => {
+  if (functionref.type === "name") {
+    return functionref.name === "" ? Either.left("functionref has no name") : Either.right([[functionref.name, 1]])
+  }
+  const weighted = Object.entries(functionref.functionweights).filter(([, weight]) => weight > 0)
+  if (weighted.length === 0) return Either.left("functionweights has no weight above 0")
+  if (weighted.some(([, weight]) => weight > WEIGHT_MAX)) return Either.left(`a weight is over ${WEIGHT_MAX}`)
+  return Either.right(weighted)
+}
+
+const compileHost = (text: string) =>
+  Either.gen(function* () {
+    const written = yield* parseTemplate(text === "*" ? "" : text)
+    const parts = written.map((part) => (isVariable(part) ? part : part.toLowerCase()))
+    const names = parts.filter(isVariable).map(({ name }) => name)
+    const hostTemplate = names.length === 0 ? undefined : yield* compileParts(parts, { fallback: "[^.:]+" })
+    return { host: hostTemplate === undefined ? parts.join("") : text, hostTemplate, names }
+  })
+
+/** Fails with the reason why the trigger can serve nothing. */
+export const compileRoute = (trigger: HTTPTrigger): Either.Either<Route, string> =>
+  Either.gen(function* () {
+    const { spec } = trigger
+    const path = spec.prefix || spec.relativeurl
+    const field = spec.prefix ? "prefix" : "relativeurl"
+    if (path === "") return yield* Either.left("neither relativeurl nor prefix is set")
+    if (!path.startsWith("/")) return yield* Either.left(`${field} must start with /`)
+
+    const methods = [...new Set([...spec.methods, spec.method].filter(Boolean).map((name) => name.toUpperCase()))]
+    const badMethod = methods.find((name) => !isToken(name))
+    if (badMethod !== undefined) return yield* Either.left(`${JSON.stringify(badMethod)} is not a method`)
+
+    const stem = spec.prefix.replace(/\/$/, "")
+    const exact = spec.prefix.endsWith("/") ? undefined : yield* within(field, compilePath(path, false))
+    const prefix = spec.prefix === "" ? undefined : yield* within(field, compilePath(`${stem}/`, true))
+    const { steps = [], names = [] } = exact ?? prefix ?? {}
+    const unreachable = (step: string | Matcher, at: number): boolean =>
+      step === "." || step === ".." || (step === "" && (prefix !== undefined || at < steps.length - 1))
+    if (steps.some(unreachable)) return yield* Either.left(`${field} has //, . or .., which no cleaned path has`)
+
+    const { host, hostTemplate, names: hostNames } = yield* within("host", compileHost(spec.host))
+    return {
+      trigger,
+      path,
+      host,
+      hostTemplate,
+      methods,
+      exact,
+      prefix,
+      params: [...hostNames, ...names].map(paramHeader),
+      // Fission trims the prefix as literal text, so one with a variable stays.
+      trimmed: prefix === undefined ? Infinity : spec.keepPrefix || names.length > 0 ? 0 : prefix.steps.length,
+      cors: spec.corsConfig && (yield* within("corsConfig", compileCors(spec.corsConfig, methods))),
+      functions: yield* functionsOf(spec)
+    }
+  })
