@@ -1,5 +1,5 @@
 import { capture, type PathPattern } from "./PathPattern.js"
-import type { Route } from "./route.js"
+import type { Route, Shadow } from "./route.js"
 
 interface Entry<R> {
   readonly route: R
@@ -145,7 +145,7 @@ export class RouteTable<R extends Route> {
   }
 
   /** A route that takes all this one's requests of some method: one of the same shape, or a template over its one path. */
-  shadowOf(route: R): { readonly winner: R; readonly method: string } | undefined {
+  shadowOf(route: R): Shadow<R> | undefined {
     const pattern = (route.prefix ?? route.exact) as PathPattern
     const literal = route.prefix === undefined && route.params.length === 0
     const peers = this.trail(route, pattern).at(-1)?.[listOf(pattern)] ?? []

@@ -88,3 +88,23 @@ export const compileRoute = (trigger: HTTPTrigger): Either.Either<Route, string>
       functions: yield* functionsOf(spec)
     }
   })
+
+/** The router answers these itself, whatever the triggers say. */
+export const OWN_PATHS: ReadonlySet<string> = new Set(["/router-healthz", "/readyz", "/_version"])
+
+export const missingFunction = (namespace: string, name: string): string =>
+  `Function ${namespace}/${name} does not exist, so the route is not served`
+
+export interface Shadow<R extends Route = Route> {
+  readonly winner: R
+  readonly method: string
+}
+
+/** Why a route that compiles still misses requests that its author expects. */
+export const routeWarning = (route: Route, shadow: Shadow | undefined, ownPaths = OWN_PATHS): string | undefined => {
+  if (route.methods.length === 0) return "neither method nor methods is set, so every request gets 405"
+  if (ownPaths.has(route.path)) return `${route.path} is shadowed by the router's own route`
+  if (shadow === undefined) return undefined
+  const { namespace, name } = shadow.winner.trigger.metadata
+  return `${shadow.method} ${route.path} is shadowed by HTTPTrigger ${namespace}/${name} (${shadow.winner.path}), which is older or else first by name`
+}

@@ -1,0 +1,93 @@
+/** Running totals of calls. They are plain numbers, and get their labels only when someone reads them. */
+import { Histogram } from "../Histogram.js"
+import type { ObjectName } from "../objects.js"
+
+/** From 1 ms, since most warm calls would share the first of Prometheus's default buckets. */
+const LATENCY_BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
+
+export class FunctionTraffic implements ObjectName {
+  /** Calls that got a status of 400 or more. */
+  errors = 0
+  /** Seconds to the response's head, or to the error. Its count is the number of calls. */
+  readonly latency = new Histogram(LATENCY_BOUNDS)
+  /** The same seconds, by route and then by status. */
+  readonly byRoute = new Map<RouteTraffic, Map<number, Histogram>>()
+
+  constructor(
+    readonly namespace: string,
+    readonly name: string
+  ) {}
+
+  count(route: RouteTraffic, status: number, seconds: number): void {
+    if (status >= 400) this.errors++
+    this.latency.observe(seconds)
+    if (route.dropped) return
+    let byStatus = this.byRoute.get(route)
+    if (byStatus === undefined) {
+      this.byRoute.set(route, (byStatus = new Map()))
+      route.functions.add(this)
+    }
+    let histogram = byStatus.get(status)
+    if (histogram === undefined) byStatus.set(status, (histogram = new Histogram()))
+    histogram.observe(seconds)
+  }
+}
+
+/** The requests of one method to one path as its route spells it. */
+export class RouteTraffic {
+  inFlight = 0
+  dropped = false
+  readonly byStatus = new Map<number, number>()
+  /** Seconds to the response's end. */
+  readonly duration = new Histogram()
+  readonly functions = new Set<FunctionTraffic>()
+
+  constructor(
+    readonly path: string,
+    readonly method: string
+  ) {}
+
+  end(status: number, seconds: number): void {
+    this.inFlight--
+    this.byStatus.set(status, (this.byStatus.get(status) ?? 0) + 1)
+    // How long a WebSocket stays open says nothing about speed.
+    if (status !== 101) this.duration.observe(seconds)
+  }
+}
+
+/** Stands for the path of `/fission-function/…` calls, whose function is named by other labels. */
+export const FUNCTION_ROUTE = "/fission-function/{function}"
+
+export class Traffic {
+  readonly functions = new Set<FunctionTraffic>()
+  readonly routes = new Map<string, Map<string, RouteTraffic>>()
+  /** The router's own errors, by component and then by reason. */
+  readonly failures = new Map<string, Map<string, number>>()
+
+  begin(path: string, method: string): RouteTraffic {
+    let byMethod = this.routes.get(path)
+    if (byMethod === undefined) this.routes.set(path, (byMethod = new Map()))
+    let route = byMethod.get(method)
+    if (route === undefined) byMethod.set(method, (route = new RouteTraffic(path, method)))
+    route.inFlight++
+    return route
+  }
+
+  fail(component: string, reason: string): void {
+    const byReason = this.failures.get(component) ?? new Map<string, number>()
+    this.failures.set(component, byReason.set(reason, (byReason.get(reason) ?? 0) + 1))
+  }
+
+  dropPath(path: string): void {
+    for (const route of this.routes.get(path)?.values() ?? []) {
+      route.dropped = true
+      for (const fn of route.functions) fn.byRoute.delete(route)
+    }
+    this.routes.delete(path)
+  }
+
+  dropFunction(fn: FunctionTraffic): void {
+    for (const route of fn.byRoute.keys()) route.functions.delete(fn)
+    this.functions.delete(fn)
+  }
+}

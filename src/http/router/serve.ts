@@ -1,0 +1,67 @@
+import { Server } from "node:net"
+import type * as ConfigError from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
+import { Readiness } from "../../services/Readiness.js"
+import { type Door, Router } from "../../services/Router.js"
+import { listenerSettings } from "../../services/settings/router.js"
+import { read } from "../../services/settings/Setting.js"
+import { listen, type ListenFailed, type Where } from "../listen.js"
+import { makeServer, type RouterServer } from "./server.js"
+
+export interface RouterPorts {
+  readonly port: number
+  /** Undefined if there is none. */
+  readonly internalPort: number | undefined
+}
+
+/** Stops accepting, and completes when the last connection has closed. */
+const drain = ({ server, lines }: RouterServer): Effect.Effect<void> =>
+  Effect.async((resume) => {
+    // The `close` of `node:http` also drops connections whose last response is still being written.
+    Server.prototype.close.call(server, () => resume(Effect.void))
+    for (const line of lines.values()) line.retire()
+  })
+
+/**
+ * Listens until the Scope closes. Then readiness fails, the ports close, and calls in flight get the grace period to
+ * finish; it ends as soon as they have.
+ */
+export const serveRouter = ({
+  host,
+  port,
+  internalPort
+}: Where & { readonly internalPort?: number | undefined }): Effect.Effect<
+  RouterPorts,
+  ListenFailed | ConfigError.ConfigError,
+  Router | Scope.Scope
+> =>
+  Effect.gen(function* () {
+    const router = yield* Router
+    const readiness = yield* Effect.serviceOption(Readiness)
+    const settings = yield* read(listenerSettings)
+    const servers: Array<RouterServer> = []
+    const open = (door: Door, port: number, flag: string) => {
+      const made = makeServer(router, door, settings)
+      servers.push(made)
+      return listen(made.server, { host, port }, flag)
+    }
+    const ports = {
+      port: yield* open("public", port, "--port"),
+      internalPort: internalPort === undefined ? undefined : yield* open("internal", internalPort, "--internal-port")
+    }
+
+    const shutDown = Effect.gen(function* () {
+      router.retire()
+      if (Option.isSome(readiness)) readiness.value.set("not shutting down", false)
+      if (settings.shutdownDelayMs > 0) yield* Effect.sleep(settings.shutdownDelayMs)
+      const drained = Effect.andThen(Effect.forEach(servers, drain, { concurrency: "unbounded" }), router.empty)
+      const inTime = yield* Effect.timeoutOption(Effect.interruptible(drained), settings.shutdownGraceMs)
+      if (Option.isNone(inTime)) yield* Effect.logWarning("the grace period is over; ending the calls still in flight")
+      for (const { lines } of servers) for (const line of lines.values()) line.cut()
+    })
+    // In a fiber of its own, which the interruption that closes the Scope does not reach.
+    yield* Scope.addFinalizer(yield* Effect.scope, Effect.flatten(Effect.forkDaemon(shutDown)))
+    return ports
+  })

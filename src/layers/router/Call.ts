@@ -1,0 +1,140 @@
+import * as Cause from "effect/Cause"
+import type * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import type { Timers } from "../../domain/Agenda.js"
+import { type Cors, withCors } from "../../domain/routing/cors.js"
+import { type CallControl, type Caller, type Head, isInterim, type Piece } from "../../domain/routing/exchange.js"
+import { headerOf, withoutHeaders } from "../../domain/routing/fields.js"
+import { type Incoming, readHeaders, REQUEST_ID } from "../../domain/routing/forwarding.js"
+import type { Ids } from "../../domain/routing/Ids.js"
+import { type Refusal, refusal, refusalResponse } from "../../domain/routing/refusal.js"
+import type { RouteTraffic, Traffic } from "../../domain/routing/Traffic.js"
+import type { Callee } from "./Callee.js"
+import type { CallLog } from "./callLog.js"
+import type { Flights } from "./Flights.js"
+
+/** What all the calls of one Router share. */
+export interface CallContext {
+  readonly timers: Timers
+  readonly ids: Ids
+  readonly traffic: Traffic
+  readonly flights: Flights
+  readonly log: CallLog
+  readonly debug: boolean
+}
+
+/** The status that nginx and Fission count for a caller who left before the response. */
+const CALLER_LEFT = 499
+
+/** One request, from its arrival to the end of its response. It is counted and logged exactly once. */
+export class Call implements CallControl {
+  readonly incoming: Incoming
+  readonly id: string
+  readonly startedAt: number
+  /** 0 until the response has begun. */
+  status = 0
+  left = false
+  ended = false
+  callee: Callee | undefined
+  cors: Cors | undefined
+  /** The exchange under way. It decides what a hang-up means; without one, the call's fiber is interrupted. */
+  attempt: CallControl | undefined
+  private route: RouteTraffic | undefined
+  private fiber: Fiber.RuntimeFiber<void> | undefined
+
+  constructor(
+    private readonly context: CallContext,
+    readonly caller: Caller
+  ) {
+    this.incoming = readHeaders(caller.headers)
+    this.id = this.incoming.requestId ?? context.ids.uuid()
+    this.startedAt = context.timers.now()
+  }
+
+  /** Counts the request under a route's path. Those that match none are not counted, so callers make no series. */
+  countAs(path: string): void {
+    this.route = this.context.traffic.begin(path, this.caller.method)
+  }
+
+  /** Does the rest of the call's work in its one fiber. */
+  run(work: Effect.Effect<void>): void {
+    this.fiber = this.context.flights.launch(work, (exit) => this.landed(exit))
+  }
+
+  send(piece: Piece): boolean {
+    if (this.ended) return true
+    const { head, done } = piece
+    const now = head !== undefined || done ? this.context.timers.now() : 0
+    if (head !== undefined && !isInterim(head)) {
+      this.decorate(head)
+      this.begin(head.status, now)
+    }
+    if (done) this.end(now)
+    return this.caller.send(piece)
+  }
+
+  refuse(refused: Refusal): void {
+    const { caller, context } = this
+    if (this.ended && !this.left) return
+    context.log.refusal(this, refused)
+    context.traffic.fail(refused.component, refused.reason)
+    if (this.left) return
+    if (this.status === 0 && caller.refused === undefined) {
+      return void this.send(refusalResponse(refused, this.id, context.debug))
+    }
+    this.conclude(refused.status)
+    if (caller.refused === undefined) caller.cut()
+    else caller.refused(refused)
+  }
+
+  hangUp(): void {
+    if (this.ended) return
+    this.left = true
+    this.conclude(CALLER_LEFT)
+    if (this.attempt === undefined) this.fiber?.unsafeInterruptAsFork(FiberId.none)
+    else this.attempt.hangUp()
+  }
+
+  resume(): void {
+    this.attempt?.resume()
+  }
+
+  /** A defect of ours costs its own call, and nothing more. */
+  crash(cause: Cause.Cause<unknown>): void {
+    this.refuse(refusal("internal_error", Cause.pretty(cause)))
+  }
+
+  private landed(exit: Exit.Exit<void>): void {
+    if (exit._tag === "Success") return
+    if (!Cause.isInterruptedOnly(exit.cause)) this.crash(exit.cause)
+    else if (!this.ended) this.refuse(refusal("not_ready", "the router is shutting down"))
+  }
+
+  private decorate(head: Head): void {
+    if (headerOf(head.headers, "x-fission-request-id") !== undefined) {
+      head.headers = withoutHeaders(head.headers, (name) => name === "x-fission-request-id")
+    }
+    if (this.cors !== undefined) head.headers = withCors(this.cors, this.caller.headers, head.headers)
+    head.headers.push(REQUEST_ID, this.id)
+  }
+
+  /** Ends the call with no further word to the caller. */
+  private conclude(status: number): void {
+    const now = this.context.timers.now()
+    if (this.status === 0) this.begin(status, now)
+    this.end(now)
+  }
+
+  private begin(status: number, now: number): void {
+    this.status = status
+    if (this.route !== undefined) this.callee?.traffic?.count(this.route, status, (now - this.startedAt) / 1000)
+  }
+
+  private end(now: number): void {
+    this.ended = true
+    this.route?.end(this.status, (now - this.startedAt) / 1000)
+    this.context.log.access?.(this, now - this.startedAt)
+  }
+}

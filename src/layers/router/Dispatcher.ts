@@ -1,0 +1,176 @@
+import * as Effect from "effect/Effect"
+import { preflightHeaders, preflightMethod } from "../../domain/routing/cors.js"
+import { type Body, jsonResponse, type Piece, wholeResponse } from "../../domain/routing/exchange.js"
+import { forwardedLines, isHost, paramLines, REQUEST_ID } from "../../domain/routing/forwarding.js"
+import { cleanLocation, dropSegments, parseTarget, reachesLoader, type Target } from "../../domain/routing/path.js"
+import { type Refusal, refusal, RETRY_SOON } from "../../domain/routing/refusal.js"
+import { FUNCTION_ROUTE } from "../../domain/routing/Traffic.js"
+import { VERSION } from "../../domain/version.js"
+import type { Door } from "../../services/Router.js"
+import type { Call } from "./Call.js"
+import type { Callee } from "./Callee.js"
+import type { Login } from "./login.js"
+import type { Proxy } from "./proxy.js"
+import type { Routes } from "./Routes.js"
+import type { SignatureCheck } from "./signatures.js"
+
+export interface DispatchContext {
+  readonly routes: Routes
+  readonly proxy: Proxy
+  readonly ownPaths: ReadonlySet<string>
+  readonly publicFunctionRoutes: boolean
+  readonly login: Login | undefined
+  readonly checkSignature: SignatureCheck | undefined
+}
+
+/** A function, and the part of the request that depends on the route to it. */
+interface Destination {
+  readonly callee: Callee
+  /** How many leading segments of the path the function does not see. */
+  readonly trimmed: number
+  readonly params: string
+}
+
+const NOT_SYNCED = refusal("not_ready", "the router has not read its routes yet", RETRY_SOON)
+
+const notAllowed = (method: string, allowed: ReadonlyArray<string>): Refusal =>
+  refusal("method_not_allowed", `the route does not take ${method}`, ["Allow", allowed.join(", ")])
+
+const version: Effect.Effect<Piece> = Effect.clockWith((clock) =>
+  Effect.map(clock.currentTimeMillis, (now) =>
+    jsonResponse(200, {
+      Build: { Version: `v${VERSION}` },
+      ServerTime: { Timezone: "UTC", CurrentTime: new Date(now).toISOString() }
+    })
+  )
+)
+
+/** Decides who answers a request: the router itself, or a function. */
+export class Dispatcher {
+  synced = false
+  retired = false
+
+  constructor(private readonly context: DispatchContext) {}
+
+  dispatch(call: Call, door: Door): void {
+    const { caller, incoming } = call
+    const target = parseTarget(caller.target)
+    if (target === undefined) return call.refuse(refusal("bad_request", "the request's path is malformed"))
+    const host = target.authority ?? incoming.host ?? ""
+    if (incoming.hosts > 1 || !isHost(host)) return call.refuse(refusal("bad_request", "the Host header is malformed"))
+    if (!target.clean) return void call.send(wholeResponse(301, ["Location", (caller.base ?? "") + cleanLocation(target)]))
+    if (door === "public" && this.context.ownPaths.has(target.path)) return this.own(call, target.path)
+    if (!this.synced) return call.refuse(NOT_SYNCED)
+    if (door === "internal") return this.internal(call, target, host)
+
+    const destination = this.byName(call, target, this.context.publicFunctionRoutes) ?? this.byTrigger(call, target, host)
+    if (destination === undefined) return
+    if (this.context.login === undefined) return call.run(this.forward(call, destination, target, host))
+    this.authorized(call, () => this.forward(call, destination, target, host))
+  }
+
+  /** For a caller in this process, who needs no route and no credentials. */
+  invoke(call: Call, callee: Callee): void {
+    const target = parseTarget(call.caller.target)
+    if (!target?.clean) return call.refuse(refusal("bad_request", "the path is malformed, or has //, . or .."))
+    call.countAs(FUNCTION_ROUTE)
+    call.run(this.forward(call, { callee, trimmed: 0, params: "" }, target, ""))
+  }
+
+  private own(call: Call, path: string): void {
+    const { login } = this.context
+    const { method } = call.caller
+    const allowed = path === login?.path ? ["POST"] : ["GET", "HEAD"]
+    if (!allowed.includes(method)) return call.refuse(notAllowed(method, allowed))
+    call.countAs(path)
+    const send = (piece: Piece): void => void call.send(piece)
+    if (path === login?.path) return this.settle(call, Effect.map(login.logIn(call.caller), send))
+    if (path === "/_version") return this.authorized(call, () => Effect.map(version, send))
+    if (path === "/readyz" && this.retired) return call.refuse(refusal("not_ready", "the router is shutting down"))
+    if (path === "/readyz" && !this.synced) return call.refuse(NOT_SYNCED)
+    send(wholeResponse(200))
+  }
+
+  private internal(call: Call, target: Target, host: string): void {
+    const serve = (body: Body | undefined): Effect.Effect<void, Refusal> => {
+      const destination = this.byName(call, target, true)
+      if (destination === undefined) return Effect.fail(refusal("route_not_found", "no function has this path"))
+      return this.forward(call, destination, target, host, body)
+    }
+    // The signature comes first, so that a stranger cannot learn which functions exist.
+    const checked = this.context.checkSignature?.(call.caller)
+    this.settle(call, checked === undefined ? serve(call.caller.body) : Effect.flatMap(checked, serve))
+  }
+
+  /** `/fission-function/a/b` is `b` in namespace `a` if there is one, else the path `/b` of `a` in `default`. */
+  private byName(call: Call, { segments }: Target, served: boolean): Destination | undefined {
+    if (!served || segments[0] !== "fission-function") return undefined
+    const [, first = "", second = ""] = segments
+    const qualified = first === "default" ? undefined : this.context.routes.callee(first, second)
+    const callee = qualified ?? this.context.routes.callee("default", first)
+    if (callee === undefined) return undefined
+    call.countAs(FUNCTION_ROUTE)
+    return { callee, trimmed: qualified === undefined ? 2 : 3, params: "" }
+  }
+
+  /** Undefined when the call has been answered. */
+  private byTrigger(call: Call, { path, segments }: Target, host: string): Destination | undefined {
+    const { table } = this.context.routes
+    const { method, headers } = call.caller
+    // A preflight is for the route that the real request will take. Browsers send no credentials with it.
+    const asked = preflightMethod(method, headers)
+    const meant = asked === undefined ? undefined : table.match(asked, host, segments)
+    const match = meant?.route.cors === undefined ? table.match(method, host, segments) : meant
+    if (match === undefined) return void this.unmatched(call, path, table.allowed(host, segments))
+
+    const { route, values } = match
+    call.countAs(route.path)
+    if (asked !== undefined && route.cors !== undefined) {
+      const granted = preflightHeaders(route.cors, headers)
+      if (granted !== undefined) return void call.send(wholeResponse(204, granted))
+      return void call.refuse(refusal("origin_not_allowed", "the origin is not in the trigger's allowOrigins"))
+    }
+    call.cors = route.cors
+    return { callee: route.callees.next(), trimmed: route.trimmed, params: paramLines(route.params, values) }
+  }
+
+  private unmatched(call: Call, path: string, allowed: ReadonlyArray<string> | undefined): void {
+    const { method } = call.caller
+    // Some load balancers probe `/` and cannot be told otherwise.
+    if (path === "/" && method === "GET") {
+      call.countAs(path)
+      return this.authorized(call, () => Effect.sync(() => void call.send(wholeResponse(200))))
+    }
+    const methods = path === "/" ? [...new Set(["GET", ...(allowed ?? [])])] : allowed
+    call.refuse(methods ? notAllowed(method, methods) : refusal("route_not_found", "no trigger has this host and path"))
+  }
+
+  private forward(
+    call: Call,
+    { callee, trimmed, params }: Destination,
+    target: Target,
+    host: string,
+    body = call.caller.body
+  ): Effect.Effect<void> {
+    const { caller, incoming } = call
+    const path = trimmed === Infinity ? "/" : dropSegments(target.path, trimmed)
+    if (path !== "/" && reachesLoader(path)) {
+      return Effect.sync(() => call.refuse(refusal("reserved_path", "a runtime would take this path for its own")))
+    }
+    call.callee = callee
+    const lines =
+      incoming.lines +
+      forwardedLines(incoming, host, caller.address) +
+      `${params}X-Fission-Full-Url: ${caller.base ?? ""}${target.path}${target.query}\r\n${REQUEST_ID}: ${call.id}\r\n`
+    const request = { method: caller.method, target: path + target.query, lines, body, upgrade: caller.upgrade }
+    return this.context.proxy(call, callee, request)
+  }
+
+  private authorized(call: Call, work: () => Effect.Effect<void>): void {
+    this.settle(call, Effect.flatMap(this.context.login?.check(call.caller) ?? Effect.void, work))
+  }
+
+  private settle(call: Call, work: Effect.Effect<void, Refusal>): void {
+    call.run(Effect.catchAll(work, (refused) => Effect.sync(() => call.refuse(refused))))
+  }
+}

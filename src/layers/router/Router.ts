@@ -1,0 +1,120 @@
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import type * as ConfigError from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Random from "effect/Random"
+import * as Runtime from "effect/Runtime"
+import { type InvokeError, ObjectMissing } from "../../domain/errors.js"
+import { keysOf } from "../../domain/hmac.js"
+import type { Caller } from "../../domain/routing/exchange.js"
+import { Ids } from "../../domain/routing/Ids.js"
+import { CallFailed, type Refusal } from "../../domain/routing/refusal.js"
+import { OWN_PATHS } from "../../domain/routing/route.js"
+import { Traffic } from "../../domain/routing/Traffic.js"
+import { Catalog } from "../../services/Catalog.js"
+import { Executor } from "../../services/Executor.js"
+import { PodClient } from "../../services/PodClient.js"
+import { Problems } from "../../services/Problems.js"
+import { Router } from "../../services/Router.js"
+import { RouterView } from "../../services/RouterView.js"
+import { internalAuthSettings } from "../../services/settings/internalAuth.js"
+import { routerSettings } from "../../services/settings/router.js"
+import { read } from "../../services/settings/Setting.js"
+import { Tracing } from "../../services/Tracing.js"
+import { makeTimers } from "../timers.js"
+import { Call, type CallContext } from "./Call.js"
+import { makeCallLog } from "./callLog.js"
+import { Dispatcher } from "./Dispatcher.js"
+import { readLoginConfig } from "./featureConfig.js"
+import { makeFlights } from "./Flights.js"
+import { callInProcess } from "./inProcess.js"
+import { makeLogin } from "./login.js"
+import { makeProxy } from "./proxy.js"
+import { Routes } from "./Routes.js"
+import { makeSignatureCheck } from "./signatures.js"
+
+/** Effect's Random has a seed of only 32 bits, so the time goes in too. */
+const makeIds = Effect.map(
+  Effect.all([Random.nextInt, Random.nextInt, Random.nextInt, Clock.currentTimeMillis]),
+  (seed) => new Ids(seed)
+)
+
+const errorOf = ({ cause, status, reason, message }: Refusal): InvokeError | CallFailed =>
+  cause ?? new CallFailed({ status, reason, message })
+
+const makeDispatcher = Effect.fnUntraced(function* ({ timers, ids, traffic }: Omit<CallContext, "flights">) {
+  const settings = yield* read(routerSettings)
+  const keys = keysOf(yield* read(internalAuthSettings), "router-internal")
+  const loginConfig = yield* readLoginConfig
+  const ownPaths = loginConfig === undefined ? OWN_PATHS : new Set([...OWN_PATHS, loginConfig.path])
+  const routes = new Routes(yield* Problems, traffic, ownPaths)
+  const tracing = Option.isSome(yield* Effect.serviceOption(Tracing))
+  const dispatcher = new Dispatcher({
+    routes,
+    ownPaths,
+    proxy: makeProxy({ ...settings, executor: yield* Executor, pods: yield* PodClient, timers, ids, tracing }),
+    publicFunctionRoutes: settings.publicFunctionRoutes,
+    login: loginConfig && (yield* makeLogin(loginConfig)),
+    checkSignature: keys.length === 0 ? undefined : makeSignatureCheck(keys)
+  })
+
+  const catalog = yield* Catalog
+  yield* catalog.subscribe((changes) => routes.apply(changes))
+  // Started at once, so that over a Catalog that has synced the very first call is served.
+  const watchSync = Effect.interruptible(Effect.map(catalog.synced, () => (dispatcher.synced = true)))
+  Runtime.runFork(yield* Effect.runtime(), watchSync, { scope: yield* Effect.scope })
+  return { dispatcher, routes }
+})
+
+const make = Effect.gen(function* () {
+  const { debug, accessLog } = yield* read(routerSettings)
+  const { synced } = yield* Catalog
+  const timers = yield* makeTimers
+  const shared = { timers, debug, ids: yield* makeIds, traffic: new Traffic(), log: yield* makeCallLog(timers, accessLog) }
+  const { dispatcher, routes } = yield* makeDispatcher(shared)
+  const context: CallContext = { ...shared, flights: yield* makeFlights }
+
+  const handle: Router["Type"]["handle"] = (caller, door) => {
+    const call = new Call(context, caller)
+    try {
+      dispatcher.dispatch(call, door)
+    } catch (defect) {
+      call.crash(Cause.die(defect))
+    }
+    return call
+  }
+
+  const invoke: Router["Type"]["invoke"] = (fn, request = {}) =>
+    Effect.flatMap(synced, () => {
+      const { namespace, name } = typeof fn === "string" ? { namespace: "default", name: fn } : fn
+      const callee = routes.callee(namespace, name)
+      if (callee === undefined) {
+        const message = `Function ${namespace}/${name} does not exist`
+        return new ObjectMissing({ kind: "Function", namespace, name, message })
+      }
+      return callInProcess<InvokeError | CallFailed>(request, (caller: Caller, fail) => {
+        const call = new Call(context, { ...caller, refused: (refused) => fail(errorOf(refused)) })
+        dispatcher.invoke(call, callee)
+        return call
+      })
+    })
+
+  return Context.make(Router, {
+    handle,
+    invoke,
+    refuse: (caller, refused) => new Call(context, caller).refuse(refused),
+    request: (request) => callInProcess<never>(request, (caller) => handle(caller, "public")),
+    retire: () => void (dispatcher.retired = true),
+    empty: context.flights.empty
+  }).pipe(Context.add(RouterView, { routes: () => routes.list(), traffic: shared.traffic }))
+})
+
+/** It opens no port. Closing it interrupts the calls still in flight, so a listener drains first. */
+export const RouterLive: Layer.Layer<
+  Router | RouterView,
+  ConfigError.ConfigError,
+  Catalog | Executor | PodClient | Problems
+> = Layer.scopedContext(make)

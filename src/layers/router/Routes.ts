@@ -1,0 +1,147 @@
+import * as Either from "effect/Either"
+import type { FissionFunction, HTTPTrigger, ObjectName } from "../../domain/objects.js"
+import { Rotation } from "../../domain/routing/Rotation.js"
+import { compileRoute, missingFunction, type Route, routeWarning } from "../../domain/routing/route.js"
+import { RouteTable } from "../../domain/routing/RouteTable.js"
+import type { Traffic } from "../../domain/routing/Traffic.js"
+import type { Change } from "../../services/Catalog.js"
+import type { Problems } from "../../services/Problems.js"
+import type { RouteStatus } from "../../services/RouterView.js"
+import { Callee } from "./Callee.js"
+
+export interface ServedRoute extends Route {
+  readonly callees: Rotation<Callee>
+}
+
+/** Past this many changes in a batch, checking every route for shadows is cheaper than finding each one's neighbours. */
+const NEIGHBOURLY_MAX = 32
+
+const keyOf = (namespace: string, name: string): string => `${namespace}/${name}`
+
+const referredBy = ({ metadata, spec: { functionref } }: HTTPTrigger): Array<string> =>
+  [functionref.name, ...Object.keys(functionref.functionweights)].map((name) => keyOf(metadata.namespace, name))
+
+/** Keeps the route table in step with the Catalog, and reports the triggers that do not work. */
+export class Routes {
+  readonly table = new RouteTable<ServedRoute>()
+  private readonly callees = new Map<string, Callee>()
+  private readonly triggers = new Map<string, HTTPTrigger>()
+  private readonly served = new Map<string, ServedRoute>()
+  /** The triggers that name each function, whether it exists or not. */
+  private readonly referrers = new Map<string, Set<string>>()
+  private readonly pathUses = new Map<string, number>()
+
+  constructor(
+    private readonly problems: Problems["Type"],
+    private readonly traffic: Traffic,
+    private readonly ownPaths: ReadonlySet<string>
+  ) {}
+
+  callee(namespace: string, name: string): Callee | undefined {
+    return this.callees.get(keyOf(namespace, name))
+  }
+
+  list(): Array<RouteStatus> {
+    return Array.from(this.served.values(), ({ trigger: { metadata }, methods, host, path, prefix, functions }) => ({
+      namespace: metadata.namespace,
+      name: metadata.name,
+      methods,
+      host,
+      path,
+      prefix: prefix !== undefined,
+      functions: functions.map(([name, weight]) => ({ name, weight }))
+    }))
+  }
+
+  apply(changes: ReadonlyArray<Change>): void {
+    const touched = new Set<string>()
+    for (const { ref, after } of changes) {
+      const key = keyOf(ref.namespace, ref.name)
+      if (ref.kind === "Function") {
+        const cameOrWent = this.setFunction(key, after as FissionFunction | undefined)
+        if (cameOrWent) for (const trigger of this.referrers.get(key) ?? []) touched.add(trigger)
+      } else if (ref.kind === "HTTPTrigger") {
+        this.setTrigger(key, after as HTTPTrigger | undefined)
+        touched.add(key)
+      }
+    }
+    const moved = [...touched].flatMap((key) => this.replace(key))
+    const affected =
+      touched.size > NEIGHBOURLY_MAX
+        ? this.served.values()
+        : new Set(moved.flatMap((route) => this.table.neighbours(route)))
+    for (const route of affected) {
+      this.report(route.trigger.metadata, routeWarning(route, this.table.shadowOf(route), this.ownPaths), "warning")
+    }
+  }
+
+  private setFunction(key: string, fn: FissionFunction | undefined): boolean {
+    const known = this.callees.get(key)
+    if (fn === undefined) {
+      known?.remove()
+      return this.callees.delete(key)
+    }
+    if (known === undefined) this.callees.set(key, new Callee(fn, this.traffic))
+    else known.update(fn)
+    return known === undefined
+  }
+
+  private setTrigger(key: string, trigger: HTTPTrigger | undefined): void {
+    const before = this.triggers.get(key)
+    for (const fn of before ? referredBy(before) : []) {
+      const triggers = this.referrers.get(fn)
+      if (triggers?.delete(key) && triggers.size === 0) this.referrers.delete(fn)
+    }
+    if (trigger === undefined) {
+      this.triggers.delete(key)
+      return before && this.report(before.metadata, undefined, "error")
+    }
+    this.triggers.set(key, trigger)
+    for (const fn of referredBy(trigger)) this.referrers.set(fn, (this.referrers.get(fn) ?? new Set<string>()).add(key))
+  }
+
+  /** Gives the route that went and the one that came. */
+  private replace(key: string): Array<ServedRoute> {
+    const before = this.served.get(key)
+    const trigger = this.triggers.get(key)
+    const after =
+      trigger &&
+      Either.getOrElse(this.resolve(trigger), (cause) => void this.report(trigger.metadata, cause, "error"))
+    this.served.delete(key)
+    if (after !== undefined) {
+      this.served.set(key, after)
+      this.table.add(after)
+      this.usePath(after.path, 1)
+    }
+    if (before !== undefined) {
+      this.table.remove(before)
+      this.usePath(before.path, -1)
+    }
+    return [before, after].filter((route) => route !== undefined)
+  }
+
+  private resolve(trigger: HTTPTrigger): Either.Either<ServedRoute, string> {
+    const { namespace } = trigger.metadata
+    return Either.flatMap(compileRoute(trigger), (route) => {
+      const entries = route.functions.map(([name, weight]) =>
+        Either.map(
+          Either.fromNullable(this.callee(namespace, name), () => missingFunction(namespace, name)),
+          (callee) => [callee, weight] as const
+        )
+      )
+      return Either.map(Either.all(entries), (found) => Object.assign(route, { callees: new Rotation(found) }))
+    })
+  }
+
+  private usePath(path: string, change: 1 | -1): void {
+    const uses = (this.pathUses.get(path) ?? 0) + change
+    if (uses > 0) return void this.pathUses.set(path, uses)
+    this.pathUses.delete(path)
+    this.traffic.dropPath(path)
+  }
+
+  private report({ namespace, name }: ObjectName, message: string | undefined, severity: "error" | "warning"): void {
+    const found = message === undefined ? [] : [{ kind: "HTTPTrigger", namespace, name, message, severity }]
+    this.problems.set(`route ${keyOf(namespace, name)}`, found)
+  }
+}

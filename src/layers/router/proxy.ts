@@ -1,0 +1,120 @@
+import * as Effect from "effect/Effect"
+import * as Tracer from "effect/Tracer"
+import type { Ids } from "../../domain/routing/Ids.js"
+import { refusal, refusalOf } from "../../domain/routing/refusal.js"
+import { formatTraceparent, parseTraceparent } from "../../domain/traceparent.js"
+import type { Executor } from "../../services/Executor.js"
+import type { PodRequest } from "../../services/PodClient.js"
+import { Attempt, type AttemptContext, type Result } from "./Attempt.js"
+import type { Call } from "./Call.js"
+import type { Callee } from "./Callee.js"
+
+export interface ProxyContext extends AttemptContext {
+  readonly executor: Executor["Type"]
+  readonly ids: Ids
+  readonly attemptsMax: number
+  readonly tracing: boolean
+}
+
+/** Takes a call to a pod of the function, and answers its caller. The request lacks the function's own headers. */
+export type Proxy = (call: Call, callee: Callee, request: PodRequest) => Effect.Effect<void>
+
+interface Tries {
+  /** Attempts that could not connect. */
+  readonly failed: number
+  readonly unvouched: number
+  /** Whether the one retry after a stale connection is spent. */
+  readonly replayed: boolean
+}
+
+const FIRST: Tries = { failed: 0, unvouched: 0, replayed: false }
+
+const backOff = (count: number): Effect.Effect<void> => Effect.sleep(Math.min(25 * 2 ** count, 1000))
+
+const mayReplay = ({ method, body, upgrade }: PodRequest): boolean =>
+  (body === undefined || upgrade !== undefined) && (method === "GET" || method === "HEAD" || method === "OPTIONS")
+
+export const makeProxy = (context: ProxyContext): Proxy => {
+  const { executor, timers, ids, attemptsMax } = context
+
+  const attempt = (call: Call, callee: Callee, request: PodRequest, trace: string, tries: Tries): Effect.Effect<void> => {
+    const { version } = callee
+    const { method, target, body, upgrade } = request
+    const lines = `${request.lines}${version.lines}traceparent: ${trace}\r\n`
+    const exchange = executor.withLease(version.fn.metadata, (lease) =>
+      Effect.async<Result>((settle) => {
+        const running = new Attempt(context, call, version, lease, settle)
+        running.start({ method, target, lines, body, upgrade }, tries.replayed)
+        return Effect.sync(() => running.interrupt())
+      })
+    )
+    return Effect.matchEffect(exchange, {
+      onFailure: (error) => Effect.sync(() => call.refuse(refusalOf(error))),
+      onSuccess: (result) => {
+        if (result._tag === "Answered") call.send(result.last)
+        else if (result._tag === "Refused") call.refuse(result.refusal)
+        else if (result._tag === "Failed") {
+          const again = afterFailure(call, request, result, tries, version.timeoutMs)
+          if (again !== undefined) return Effect.flatMap(again, (next) => attempt(call, callee, request, trace, next))
+        }
+        return Effect.void
+      }
+    })
+  }
+
+  /** Gives the wait before the next attempt, or refuses the call. */
+  const afterFailure = (
+    call: Call,
+    request: PodRequest,
+    { failure, detail }: Extract<Result, { _tag: "Failed" }>,
+    tries: Tries,
+    timeoutMs: number
+  ): Effect.Effect<Tries> | undefined => {
+    if (failure === "broken" || failure === "stale") {
+      const replay = failure === "stale" && !tries.replayed && !call.left && mayReplay(request)
+      return replay ? Effect.succeed({ ...tries, replayed: true }) : void call.refuse(refusal("function_error", detail))
+    }
+    if (failure === "unvouched") {
+      // No pod is at fault, so this spends no attempt. It ends with the time that a call may wait for a slot.
+      if (timers.now() - call.startedAt >= timeoutMs) return void call.refuse(refusal("executor_unavailable", detail))
+      const next = { ...tries, unvouched: tries.unvouched + 1 }
+      return Effect.as(tries.unvouched === 0 ? Effect.void : backOff(tries.unvouched), next)
+    }
+    const failed = tries.failed + 1
+    if (failed >= attemptsMax) {
+      const reason = failure === "local" ? "dial_error" : "connection_refused"
+      return void call.refuse(refusal(reason, `${detail}, on the last of ${failed} attempts`))
+    }
+    // An unreachable pod is dropped, so the next lease is on another and is worth trying at once.
+    return Effect.as(failure === "unreachable" && failed < 3 ? Effect.void : backOff(failed - 1), { ...tries, failed })
+  }
+
+  const untraced: Proxy = (call, callee, request) => {
+    const parent = parseTraceparent(call.incoming.traceparent)
+    const own = { traceId: parent?.traceId ?? ids.hex(32), spanId: ids.hex(16), sampled: parent?.sampled ?? false }
+    return attempt(call, callee, request, formatTraceparent(own), FIRST)
+  }
+
+  const traced: Proxy = (call, callee, request) => {
+    const parent = parseTraceparent(call.incoming.traceparent)
+    const { namespace, name } = callee.version.fn.metadata
+    const attributes = {
+      "http.request.method": request.method,
+      "faas.name": name,
+      "faas.invocation_id": call.id,
+      "k8s.namespace.name": namespace
+    }
+    const work = Effect.flatMap(Effect.orDie(Effect.currentSpan), (span) =>
+      attempt(call, callee, request, formatTraceparent(span), FIRST).pipe(
+        Effect.ensuring(Effect.sync(() => span.attribute("http.response.status_code", call.status))),
+        // The failure only marks the span.
+        Effect.andThen(() => (call.status >= 500 ? Effect.fail(`status ${call.status}`) : Effect.void))
+      )
+    )
+    const origin = parent === undefined ? { root: true } : { parent: Tracer.externalSpan(parent) }
+    const options = { kind: "server", attributes, captureStackTrace: false, ...origin } as const
+    return Effect.ignore(Effect.withSpan(work, `${request.method} ${namespace}/${name}`, options))
+  }
+
+  return context.tracing ? traced : untraced
+}
