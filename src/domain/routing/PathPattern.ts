@@ -56,9 +56,14 @@ export const compilePath = (template: string, prefix: boolean): Either.Either<Pa
     }
   })
 
-const hideSlashes = (segment: string): string => (segment.includes("/") ? segment.replaceAll("/", INNER_SLASH) : segment)
+const hideSlashes = (segment: string): string =>
+  segment.includes("/") ? segment.replaceAll("/", INNER_SLASH) : segment
 
 /** Finishes a match whose literal steps and number of segments the route table has checked. */
-export const capture = ({ steps, tail }: PathPattern, segments: ReadonlyArray<string>, values: Array<string>): boolean =>
+export const capture = (
+  { steps, tail }: PathPattern,
+  segments: ReadonlyArray<string>,
+  values: Array<string>
+): boolean =>
   steps.every((step, at) => typeof step === "string" || step(hideSlashes(segments[at] as string), values)) &&
   (tail === undefined || tail(segments.slice(steps.length).map(hideSlashes).join("/"), values))

@@ -107,7 +107,11 @@ export class RouteTable<R extends Route> {
     for (const entry of entriesOf(route)) {
       const node = this.trail(route, entry.pattern).at(-1) as Node<R>
       const entries = node[listOf(entry.pattern)] ?? []
-      node[listOf(entry.pattern)] = entries.toSpliced(entries.findLastIndex((old) => compare(old, entry) < 0) + 1, 0, entry)
+      node[listOf(entry.pattern)] = entries.toSpliced(
+        entries.findLastIndex((old) => compare(old, entry) < 0) + 1,
+        0,
+        entry
+      )
     }
   }
 

@@ -60,7 +60,9 @@ export const recordOf = (headers: HeaderList): Record<string, string> => {
 }
 
 /** Undefined if a name or a value could not be sent. */
-export const listOf = (headers: Readonly<Record<string, string | ReadonlyArray<string>>>): Array<string> | undefined => {
+export const listOf = (
+  headers: Readonly<Record<string, string | ReadonlyArray<string>>>
+): Array<string> | undefined => {
   const list = Object.entries(headers).flatMap(([name, values]) => [values].flat().flatMap((value) => [name, value]))
   return list.every((text, at) => (at % 2 === 0 ? isToken(text) : isFieldValue(text))) ? list : undefined
 }

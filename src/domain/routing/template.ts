@@ -103,7 +103,8 @@ export const compileSegment = (parts: ReadonlyArray<Part>): Either.Either<Matche
   return plain ? Either.right(anySegment) : compileParts(parts)
 }
 
-const slashFreePiece = /\[\^\/\]|\[(?:[a-z\d]-[a-z\d]|\\[dw.](?!-[^\]])|[\w.~@](?!-[^\]]))+-?\]|\\[dw.-]|[\w|()?*+{},:-]/giy
+const slashFreePiece =
+  /\[\^\/\]|\[(?:[a-z\d]-[a-z\d]|\\[dw.](?!-[^\]])|[\w.~@](?!-[^\]]))+-?\]|\\[dw.-]|[\w|()?*+{},:-]/giy
 
 /**
  * Whether a pattern surely matches no slash, so that its route can be indexed by the segments after it. A wrong "no"

@@ -53,7 +53,11 @@ export class NodeCaller implements Caller {
     const length = coding === undefined ? Number(stated ?? 0) : undefined
     // The caller is asked for its body only once a pod is there to take it.
     const begin = (): void => void (expectsContinue && response.writeContinue())
-    this.body = upgrade ? bodyFrom(request.socket, undefined, begin) : length === 0 ? undefined : bodyFrom(request, length, begin)
+    this.body = upgrade
+      ? bodyFrom(request.socket, undefined, begin)
+      : length === 0
+        ? undefined
+        : bodyFrom(request, length, begin)
   }
 
   send(piece: Piece): boolean {

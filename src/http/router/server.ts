@@ -57,7 +57,11 @@ const refusalOfError = ({ code = "", message }: NodeJS.ErrnoException): Refusal 
 const strangerOn = ({ socket, address }: Line): Caller => {
   const send = ({ head, data = Buffer.alloc(0) }: Piece): boolean => {
     if (head === undefined) return true
-    const closing = { ...head, statusText: STATUS_CODES[head.status] ?? "", headers: [...head.headers, "Connection", "close"] }
+    const closing = {
+      ...head,
+      statusText: STATUS_CODES[head.status] ?? "",
+      headers: [...head.headers, "Connection", "close"]
+    }
     socket.end(Buffer.concat([Buffer.from(rawHead(closing), "latin1"), data]))
     return true
   }
@@ -73,7 +77,11 @@ const responseOn = (request: IncomingMessage, socket: Socket): ServerResponse =>
   return response
 }
 
-export const makeServer = (router: Router["Type"], door: Door, settings: Values<typeof listenerSettings>): RouterServer => {
+export const makeServer = (
+  router: Router["Type"],
+  door: Door,
+  settings: Values<typeof listenerSettings>
+): RouterServer => {
   const { headersMax, headersMs, keepAliveMs } = settings
   const sweepMs = Math.max(50, Math.min(headersMs / 10, keepAliveMs / 10, 1000))
   const lines = new Map<Socket, Line>()

@@ -21,7 +21,8 @@ const CLOSED: Piece = { head: undefined, data: undefined, done: true }
 
 const framingOf = ({ method, body, upgrade }: PodRequest): string => {
   if (upgrade !== undefined) return `Connection: Upgrade\r\nUpgrade: ${upgrade}\r\n`
-  if (body === undefined) return method === "POST" || method === "PUT" || method === "PATCH" ? "Content-Length: 0\r\n" : ""
+  if (body === undefined)
+    return method === "POST" || method === "PUT" || method === "PATCH" ? "Content-Length: 0\r\n" : ""
   return body.length === undefined ? "Transfer-Encoding: chunked\r\n" : `Content-Length: ${body.length}\r\n`
 }
 
@@ -198,7 +199,8 @@ export class Connection {
   private failed(error: NodeJS.ErrnoException): void {
     const { turn } = this
     const code = error.code ?? error.message
-    if (this.connecting !== undefined) this.fail(POD_ERRORS.has(code) ? "unreachable" : "local", `cannot be reached: ${code}`)
+    if (this.connecting !== undefined)
+      this.fail(POD_ERRORS.has(code) ? "unreachable" : "local", `cannot be reached: ${code}`)
     // A tunnel has no proper end but its close, and either side may close while the other still writes.
     else if (turn?.parser.switched) this.deliver(turn, CLOSED)
     else this.lost(`lost the connection (${code})`)

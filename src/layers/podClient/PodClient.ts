@@ -43,7 +43,8 @@ const make = Effect.gen(function* () {
   }
 
   const closeAll = Effect.sync(() => {
-    for (const { all } of byPod.values()) for (const connection of all) connection.fail("broken", "was cut off by shutdown")
+    for (const { all } of byPod.values())
+      for (const connection of all) connection.fail("broken", "was cut off by shutdown")
   })
   yield* Scope.addFinalizer(yield* Effect.scope, closeAll)
 

@@ -58,12 +58,14 @@ export class Dispatcher {
     if (target === undefined) return call.refuse(refusal("bad_request", "the request's path is malformed"))
     const host = target.authority ?? incoming.host ?? ""
     if (incoming.hosts > 1 || !isHost(host)) return call.refuse(refusal("bad_request", "the Host header is malformed"))
-    if (!target.clean) return void call.send(wholeResponse(301, ["Location", (caller.base ?? "") + cleanLocation(target)]))
+    if (!target.clean)
+      return void call.send(wholeResponse(301, ["Location", (caller.base ?? "") + cleanLocation(target)]))
     if (door === "public" && this.context.ownPaths.has(target.path)) return this.own(call, target.path)
     if (!this.synced) return call.refuse(NOT_SYNCED)
     if (door === "internal") return this.internal(call, target, host)
 
-    const destination = this.byName(call, target, this.context.publicFunctionRoutes) ?? this.byTrigger(call, target, host)
+    const destination =
+      this.byName(call, target, this.context.publicFunctionRoutes) ?? this.byTrigger(call, target, host)
     if (destination === undefined) return
     if (this.context.login === undefined) return call.run(this.forward(call, destination, target, host))
     this.authorized(call, () => this.forward(call, destination, target, host))

@@ -73,7 +73,13 @@ const make = Effect.gen(function* () {
   const { debug, accessLog } = yield* read(routerSettings)
   const { synced } = yield* Catalog
   const timers = yield* makeTimers
-  const shared = { timers, debug, ids: yield* makeIds, traffic: new Traffic(), log: yield* makeCallLog(timers, accessLog) }
+  const shared = {
+    timers,
+    debug,
+    ids: yield* makeIds,
+    traffic: new Traffic(),
+    log: yield* makeCallLog(timers, accessLog)
+  }
   const { dispatcher, routes } = yield* makeDispatcher(shared)
   const context: CallContext = { ...shared, flights: yield* makeFlights }
 

@@ -105,8 +105,7 @@ export class Routes {
     const before = this.served.get(key)
     const trigger = this.triggers.get(key)
     const after =
-      trigger &&
-      Either.getOrElse(this.resolve(trigger), (cause) => void this.report(trigger.metadata, cause, "error"))
+      trigger && Either.getOrElse(this.resolve(trigger), (cause) => void this.report(trigger.metadata, cause, "error"))
     this.served.delete(key)
     if (after !== undefined) {
       this.served.set(key, after)

@@ -33,14 +33,19 @@ export const readLoginConfig: Effect.Effect<LoginConfig | undefined, ConfigError
     const text = yield* Effect.try({ try: () => readFileSync(file, "utf8"), catch: (error) => error }).pipe(
       Effect.catchAll((error) => {
         const absent = (error as NodeJS.ErrnoException).code === "ENOENT"
-        return absent && file === loginSettings.featureConfig.fallback ? Effect.succeed("") : Effect.fail(invalid(error))
+        return absent && file === loginSettings.featureConfig.fallback
+          ? Effect.succeed("")
+          : Effect.fail(invalid(error))
       })
     )
     if (text.trim() === "") return undefined
 
     // Fission's chart writes the YAML in base64. Plain YAML has a colon, so the two cannot be confused.
     const yaml = text.includes(":") ? text : Buffer.from(text, "base64").toString()
-    const raw: unknown = yield* Effect.tryPromise({ try: async () => (await import("yaml")).parse(yaml), catch: invalid })
+    const raw: unknown = yield* Effect.tryPromise({
+      try: async () => (await import("yaml")).parse(yaml),
+      catch: invalid
+    })
     const auth = (yield* Effect.mapError(Schema.decodeUnknown(Features)(raw), invalid))?.auth
     if (!auth?.enabled) return undefined
     if (settings.signingKey === "") return yield* Effect.fail(invalid("auth is enabled, but JWT_SIGNING_KEY is empty"))

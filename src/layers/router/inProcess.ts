@@ -39,7 +39,8 @@ export const callInProcess = <E>(
         if (piece.done && head !== undefined) resume(Effect.succeed(answerOf(head, Buffer.concat(chunks))))
         return true
       },
-      cut: () => resume(new CallFailed({ status: 502, reason: "function_error", message: "the response was cut short" }))
+      cut: () =>
+        resume(new CallFailed({ status: 502, reason: "function_error", message: "the response was cut short" }))
     }
     const control = start(caller, (error) => resume(Effect.fail(error)))
     return Effect.sync(() => control.hangUp())

@@ -37,7 +37,13 @@ const mayReplay = ({ method, body, upgrade }: PodRequest): boolean =>
 export const makeProxy = (context: ProxyContext): Proxy => {
   const { executor, timers, ids, attemptsMax } = context
 
-  const attempt = (call: Call, callee: Callee, request: PodRequest, trace: string, tries: Tries): Effect.Effect<void> => {
+  const attempt = (
+    call: Call,
+    callee: Callee,
+    request: PodRequest,
+    trace: string,
+    tries: Tries
+  ): Effect.Effect<void> => {
     const { version } = callee
     const { method, target, body, upgrade } = request
     const lines = `${request.lines}${version.lines}traceparent: ${trace}\r\n`

@@ -75,7 +75,9 @@ const make = Effect.gen(function* () {
             return flowing.await
           })
         listener.sending()
-        const fiber = runFork(Effect.interruptible(Effect.andThen(Effect.yieldNow(), respond(handler.value, request, send))))
+        const fiber = runFork(
+          Effect.interruptible(Effect.andThen(Effect.yieldNow(), respond(handler.value, request, send)))
+        )
         fiber.addObserver((exit) => {
           if (over) return
           over = true

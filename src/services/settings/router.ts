@@ -100,4 +100,9 @@ export const listenerSettings = {
 } satisfies Settings
 
 /** All that a command with a router reads, but for its ports. */
-export const routerGroups: ReadonlyArray<Settings> = [routerSettings, loginSettings, podClientSettings, listenerSettings]
+export const routerGroups: ReadonlyArray<Settings> = [
+  routerSettings,
+  loginSettings,
+  podClientSettings,
+  listenerSettings
+]
