@@ -1,0 +1,35 @@
+import { Annotation, Label } from "./marks.js"
+import type { Condition } from "./podView.js"
+import type { ApiObject } from "./resources.js"
+
+interface ApiDeployment extends ApiObject {
+  readonly spec?: { readonly replicas?: number }
+  readonly status?: { readonly conditions?: ReadonlyArray<Condition> }
+}
+
+/** The little that we keep of a pool's Deployment, ours or Fission's. */
+export interface DeploymentView {
+  /** Undefined for one of Fission's. */
+  readonly installation: string | undefined
+  readonly applied: string | undefined
+  readonly replicas: number
+  /** Why the API server refuses its pods. */
+  readonly refusal: string | undefined
+}
+
+/** Leaves out the pod's random name, so that one fault is one problem however often it recurs. */
+export const describePodRefusal = (message: string): string =>
+  `its pods are refused: ${message.replace(/^pods? "[^"]*" is (forbidden|invalid): /i, "")}`
+
+/** Whether a refusal would end if some other pod of the namespace went. */
+export const isQuotaFull = (message: string): boolean => /exceeded quota|status unknown for quota/.test(message)
+
+export const deploymentViewOf = ({ metadata, spec, status }: ApiDeployment): DeploymentView => {
+  const failure = status?.conditions?.find(({ type, status }) => type === "ReplicaFailure" && status === "True")
+  return {
+    installation: metadata.labels?.[Label.installation],
+    applied: metadata.annotations?.[Annotation.applied],
+    replicas: spec?.replicas ?? 1,
+    refusal: failure && describePodRefusal(failure.message ?? "")
+  }
+}
