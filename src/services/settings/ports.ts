@@ -1,0 +1,49 @@
+import * as Either from "effect/Either"
+import { integer, type Parser, type Settings, text } from "./Setting.js"
+
+const port = integer(0, 65535)
+
+const portOrOff: Parser<number | undefined> = {
+  placeholder: "number|off",
+  parse: (value) =>
+    value === "off" ? Either.right(undefined) : Either.mapLeft(port.parse(value), (expected) => `${expected}, or off`)
+}
+
+/** Read by every command that listens. */
+export const portSettings = {
+  host: {
+    flag: "host",
+    variable: "EFFISSION_HOST",
+    about: "The address to listen on. Unless set: loopback with dev and --local, else every interface",
+    fallback: "",
+    parser: text
+  },
+  port: {
+    flag: "port",
+    variable: "EFFISSION_PORT",
+    about: "The port for function calls, or for the executor's API",
+    fallback: "8888",
+    parser: port
+  }
+} satisfies Settings
+
+export const internalPortSettings = {
+  internalPort: {
+    flag: "internal-port",
+    variable: "EFFISSION_INTERNAL_PORT",
+    about: "The port for /fission-function/…. With --local it is off unless set",
+    fallback: "8889",
+    parser: portOrOff
+  }
+} satisfies Settings
+
+/** Read by the router and the executor. */
+export const backEndSettings = {
+  local: {
+    flag: "local",
+    variable: "EFFISSION_LOCAL",
+    about: "Serves this spec folder, with pods as child processes, in place of a cluster",
+    fallback: "",
+    parser: { ...text, placeholder: "path" }
+  }
+} satisfies Settings
