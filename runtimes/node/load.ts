@@ -42,19 +42,17 @@ const commonJsError = (source: string, filename: string): Error | undefined => {
 const detectsModules = (process.features as { require_module?: boolean }).require_module === true
 const moduleSyntax = /^\s*(?:import|export)\b|\bexport\s+(?:default|const|function|async|\{)/m
 
-const importFile = (file: string): Promise<unknown> => import(pathToFileURL(file).href)
-
-/** The module's namespace. `require` is taken where it can be, being several milliseconds faster. */
-const loadModule = async (file: string): Promise<unknown> => {
-  if (file.endsWith(".mjs")) return importFile(file)
+/** The file to load, and whether it is an ES module. */
+const prepare = (file: string): { readonly path: string; readonly isModule: boolean } => {
+  if (/\.[cm]js$/.test(file)) return { path: file, isModule: file.endsWith(".mjs") }
   const source = readFileSync(file, "utf8")
-  const error = file.endsWith(".cjs") ? undefined : commonJsError(source.replace(/^\uFEFF/, ""), file)
-  if (error === undefined) return { default: createRequire(file)(file) as unknown }
+  const error = commonJsError(source.replace(/^\uFEFF/, ""), file)
+  if (error === undefined) return { path: file, isModule: false }
   if (!moduleSyntax.test(source)) throw error
-  if (detectsModules) return importFile(file)
+  if (detectsModules) return { path: file, isModule: true }
   // Before 20.19, Node takes a file for an ES module only by its name or its package.json.
   copyFileSync(file, `${file}.mjs`)
-  return importFile(`${file}.mjs`)
+  return { path: `${file}.mjs`, isModule: true }
 }
 
 const member = (value: unknown, name: string): unknown =>
@@ -82,10 +80,16 @@ const pickHandler = (namespace: unknown, exportName: string | undefined, file: s
 /** Rejects with a LoadError that names the cause. */
 export const loadHandler = async (filepath: string, functionName: string): Promise<Handler> => {
   const entrypoint = resolveEntrypoint(resolve(filepath), functionName)
-  const file = realpathSync(entrypoint.file)
+  let file = realpathSync(entrypoint.file)
   linkModules(resolve(filepath))
   try {
-    return pickHandler(await loadModule(file), entrypoint.exportName, file)
+    const { isModule, path } = prepare(file)
+    file = path
+    // `require` is taken where it can be, being several milliseconds faster.
+    const namespace: unknown = isModule
+      ? await import(pathToFileURL(file).href)
+      : { default: createRequire(file)(file) }
+    return pickHandler(namespace, entrypoint.exportName, file)
   } catch (error) {
     const isFolder = statSync(filepath, { throwIfNoEntry: false })?.isDirectory() === true
     throw new LoadError(explain(error, file, isFolder ? realpathSync(filepath) : undefined))
