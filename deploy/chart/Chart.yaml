@@ -4,5 +4,4 @@ description: Fission's router, pool manager and fetcher, with request slots that
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# The routers' preStop hook is the kubelet's own sleep.
-kubeVersion: ">=1.30.0-0"
+kubeVersion: ">=1.27.0-0"

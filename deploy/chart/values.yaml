@@ -45,8 +45,16 @@ router:
     annotations: {}
   # How long a router that is told to stop still takes connections, while the Service forgets it.
   stopDelaySeconds: 5
-  # Must cover stopDelaySeconds and your longest call or stream.
-  terminationGracePeriodSeconds: 330
+  # How long its calls and streams may then take to end.
+  drainSeconds: 300
+  # JWT authentication of callers, as in Fission.
+  auth:
+    enabled: false
+    # A Secret with the keys `username`, `password` and `jwtSigningKey`.
+    existingSecret: ""
+    authUriPath: /auth/login
+    jwtExpiryTime: 120
+    jwtIssuer: fission
   resources:
     requests: { cpu: 100m, memory: 128Mi }
     limits: { memory: 1Gi }
@@ -61,7 +69,6 @@ executor:
   enabled: true
   # One leads; the others stand by.
   replicas: 2
-  terminationGracePeriodSeconds: 30
   resources:
     requests: { cpu: 100m, memory: 192Mi }
     limits: { memory: 2Gi }

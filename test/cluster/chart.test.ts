@@ -81,7 +81,7 @@ it.each([
   [{ namespaces: ["effission"] }, "effission cannot be served"],
   [{ namespaces: [] }, "must list at least one"],
   [{ executor: { enabled: false } }, "router.executorUrl"],
-  [{ router: { terminationGracePeriodSeconds: 2 } }, "must be longer"],
+  [{ router: { auth: { enabled: true } } }, "router.auth.existingSecret"],
   [{ scope: "world" }, "scope"],
   [{ router: { replica: 3 } }, "replica"],
   [{ pods: { allow: ["everything"] } }, "allow"]

@@ -80,6 +80,18 @@ describe("in namespaced scope", () => {
     expect(JSON.stringify((await site.status()).problems)).toMatch(new RegExp(`${forbidden}.*forbidden`))
   })
 
+  it("asks callers for a token once authentication is switched on", async () => {
+    await team.apply(team.environment(), team.fn("hello", hostnameIn.node))
+    const literals = ["username=ada", "password=pw", "jwtSigningKey=key"].map((pair) => `--from-literal=${pair}`)
+    await kubectl("-n", site.name, "create", "secret", "generic", "login", ...literals)
+    await site.upgrade({ router: { auth: { enabled: true, existingSecret: "login" } } })
+    await eventually("the old router is gone", async () => (await site.pods("router")).length === 1)
+    expect((await team.call("hello")).status).toBe(401)
+    const login = await site.call("/auth/login", { method: "POST", body: `{"username":"ada","password":"pw"}` })
+    const headers = { authorization: `Bearer ${JSON.parse(login.body).accesstoken}` }
+    expect((await team.call("hello", { headers })).status).toBe(200)
+  })
+
   it("deletes no user object when it is uninstalled", async () => {
     await team.apply(team.environment(), team.fn("hello", hostnameIn.node))
     await run("helm", ["uninstall", site.name, "-n", site.name])

@@ -18,6 +18,15 @@ FISSION_INTERNAL_AUTH_SECRET_OLD: { secretKeyRef: { name: {{ $secret }}, key: ol
 {{- $own := printf "http://%s-executor.%s" (include "effission.name" .) .Release.Namespace -}}
 EFFISSION_EXECUTOR_URL: {{ .Values.router.executorUrl | default $own | quote }}
 EFFISSION_PUBLIC_FUNCTION_ROUTES: {{ quote .Values.router.publicFunctionRoutes }}
+EFFISSION_SHUTDOWN_DELAY: {{ int .Values.router.stopDelaySeconds }}s
+GRACEFUL_SHUTDOWN_TIMEOUT: {{ int .Values.router.drainSeconds }}s
+{{- if .Values.router.auth.enabled }}
+{{- $secret := quote .Values.router.auth.existingSecret }}
+EFFISSION_FEATURE_CONFIG: /etc/effission/features.yaml
+AUTH_USERNAME: { secretKeyRef: { name: {{ $secret }}, key: username } }
+AUTH_PASSWORD: { secretKeyRef: { name: {{ $secret }}, key: password } }
+JWT_SIGNING_KEY: { secretKeyRef: { name: {{ $secret }}, key: jwtSigningKey } }
+{{- end }}
 {{- end }}
 
 {{- define "effission.env.executor" -}}

@@ -1,6 +1,7 @@
 {{- $name := include "effission.name" . }}
 {{- range $component := include "effission.components" . | fromJsonArray }}
 {{- $values := get $.Values $component }}
+{{- $auth := dig "auth" "enabled" false $values }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "effission.selector" $) $component }}
 ---
 apiVersion: apps/v1
@@ -27,9 +28,13 @@ spec:
       annotations:
         {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
         {{- mergeOverwrite $scrape $values.podAnnotations | toYaml | nindent 8 }}
+        {{- if $auth }}
+        # Mounted as a file below. Unlike a ConfigMap, a change to it rolls the pods.
+        effission/features: {{ dict "auth" (omit $values.auth "existingSecret") | toJson | toJson }}
+        {{- end }}
     spec:
       serviceAccountName: {{ $name }}-{{ $component }}
-      terminationGracePeriodSeconds: {{ $values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ add 20 ($values.stopDelaySeconds | default 0) ($values.drainSeconds | default 0) }}
       # A Service named like one of our variables would otherwise set it.
       enableServiceLinks: false
       securityContext:
@@ -65,9 +70,6 @@ spec:
             - { name: metrics, containerPort: 8080 }
             {{- if eq $component "router" }}
             - { name: internal, containerPort: 8889 }
-          lifecycle:
-            preStop:
-              sleep: { seconds: {{ $values.stopDelaySeconds }} }
             {{- end }}
           readinessProbe:
             httpGet: { path: /readyz, port: metrics }
@@ -84,6 +86,15 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+      {{- if $auth }}
+          volumeMounts:
+            - { name: features, mountPath: /etc/effission }
+      volumes:
+        - name: features
+          downwardAPI:
+            items:
+              - { path: features.yaml, fieldRef: { fieldPath: "metadata.annotations['effission/features']" } }
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
