@@ -30,7 +30,9 @@ export const Label = {
   environmentNamespace: "environmentNamespace",
   functionName: "functionName",
   functionNamespace: "functionNamespace",
-  functionUid: "functionUid"
+  functionUid: "functionUid",
+  triggerName: "triggerName",
+  triggerNamespace: "triggerNamespace"
 } as const
 
 export const Annotation = {
@@ -55,6 +57,9 @@ export const labelValue = (name: string): string => (name.length <= 63 ? name : 
 /** Depends on names alone, so it survives every edit. The digest keeps apart names that are cut or joined alike. */
 export const poolName = (installation: string, environment: string): string =>
   withDigest(`${installation}-${environment.replaceAll(".", "-")}`, `${installation}/${environment}`, 52)
+
+export const ingressName = (installation: string, { namespace, name }: ObjectName): string =>
+  withDigest(`${installation}-${name.replaceAll(".", "-")}`, `${installation}/${namespace}/${name}`, 63)
 
 /** Of the ServiceAccount, its RoleBinding and the ClusterRole that this binds. */
 export const fetcherName = (installation: string): string => `${installation}-fetcher`

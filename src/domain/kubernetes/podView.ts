@@ -127,13 +127,11 @@ export const podViewOf = (pod: ApiPod): PodView => {
   }
 }
 
-export const hostOf = ({ ip }: PodView): string => (ip.includes(":") ? `[${ip}]` : ip)
-
 export const podOf = (view: PodView): Pod => ({
   uid: view.uid,
   namespace: view.namespace,
   name: view.name,
-  address: `${hostOf(view)}:${runtimePort}`
+  address: `${view.ip.includes(":") ? `[${view.ip}]` : view.ip}:${runtimePort}`
 })
 
 /** It runs, or may yet. */

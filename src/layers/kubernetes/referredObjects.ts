@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
+import { referencesOf } from "../../domain/blueprint.js"
 import { decodeObject } from "../../domain/decode.js"
 import { type ApiObject, resources, slim, versionOf } from "../../domain/kubernetes/resources.js"
 import { secretFault } from "../../domain/kubernetes/tenantRules.js"
@@ -43,11 +44,9 @@ interface Entry {
 const FAILURES_AWAITED = 2
 
 /** A reference to another namespace is never followed: the Function is refused for it. */
-const refsOf = ({ metadata: { namespace }, spec }: FissionFunction): ReadonlyArray<ObjectRef> =>
-  (["Secret", "ConfigMap"] as const).flatMap((kind) =>
-    (kind === "Secret" ? spec.secrets : spec.configmaps)
-      .filter((ref) => (ref.namespace || namespace) === namespace)
-      .map(({ name }) => ({ kind, namespace, name }))
+const refsOf = (fn: FissionFunction): ReadonlyArray<ObjectRef> =>
+  referencesOf(fn).filter(
+    ({ kind, namespace }) => (kind === "Secret" || kind === "ConfigMap") && namespace === fn.metadata.namespace
   )
 
 export const makeReferredObjects = (

@@ -180,6 +180,17 @@ export const podSettings = {
   }
 } satisfies Settings
 
+export const ingressSettings = {
+  routerService: {
+    flag: "router-service",
+    variable: "EFFISSION_ROUTER_SERVICE",
+    about:
+      "The Service to which the Ingresses of `createingress` lead. Without it: the installation's name and -router",
+    fallback: "",
+    parser: text
+  }
+} satisfies Settings
+
 export const leaderSettings = {
   podName: {
     variable: "POD_NAME",
