@@ -15,7 +15,7 @@ export const planIngress = ({ metadata, spec }: HTTPTrigger, installation: strin
   const [given, path] =
     config.host && config.path ? [config.host, config.path] : [spec.host, spec.prefix || spec.relativeurl]
   const host = given === "*" ? "" : given
-  const backend = { service: { name: service, port: { number: 80 } } }
+  const backend = { service: { name: service, port: { name: "http" } } }
   const paths = [{ path: path.startsWith("/") ? path : `/${path}`, pathType: "ImplementationSpecific", backend }]
   const ingress = {
     rules: [{ ...(host !== "" && { host }), http: { paths } }],
