@@ -7,6 +7,6 @@
 {{- if and .Values.router.enabled (not .Values.executor.enabled) (not .Values.router.executorUrl) }}
 {{- fail "with executor.enabled=false, router.executorUrl must name another executor" }}
 {{- end }}
-{{- and .Values.router.auth.enabled (not .Values.router.auth.existingSecret) }}
+{{- if and .Values.router.auth.enabled (not .Values.router.auth.existingSecret) }}
 {{- fail "router.auth.enabled needs router.auth.existingSecret" }}
 {{- end }}
