@@ -16,7 +16,8 @@ export interface RouteReport extends ObjectName {
   readonly methods: ReadonlyArray<string>
   readonly host: string
   readonly path: string
-  readonly functions: ReadonlyArray<string>
+  readonly prefix: boolean
+  readonly functions: ReadonlyArray<{ readonly name: string; readonly weight: number }>
 }
 
 export interface FunctionReport extends FunctionStatus {
@@ -120,7 +121,7 @@ const matching = (facts: Facts, { name, filter = "" }: Query): Lists => {
   const isNamed = (fn: ObjectName): boolean => name === undefined || name === fn.name || name === keyOf(fn)
   const found = (object: ObjectName): boolean => needle === "" || mentions(keyOf(object))
   const wanted = (fn: ObjectName): boolean => isNamed(fn) && found(fn)
-  const targetsOf = (route: RouteReport) => route.functions.map((name) => ({ namespace: route.namespace, name }))
+  const targetsOf = (route: RouteReport) => route.functions.map(({ name }) => ({ namespace: route.namespace, name }))
   return {
     namespaces: facts.namespaces,
     problems: facts.problems.filter(

@@ -38,4 +38,6 @@ export const detailOf = (entry: HistoryEntry): string => {
 
 export const slotsOf = (fn: FunctionReport): string => `${fn.activeRequests}/${fn.pods.length * fn.requestsPerPod}`
 
+export const pathOf = ({ host, path, prefix }: RouteReport): string => `${host}${path}${prefix ? "…" : ""}`
+
 export const methodsOf = ({ methods }: RouteReport): string => methods.join(",") || "any"

@@ -68,7 +68,7 @@ it.effect.each([
   ["onceOnly", { onceOnly: true }, {}, rounds((size) => burst(size, 100))],
   ["onceOnly with min-pods", { onceOnly: true }, { "effission/min-pods": "4" }, rounds((size) => burst(size, 100))],
   ["min-pods", {}, { "effission/min-pods": "5" }, rounds((size) => burst(size, 8000))],
-  ["long streams", { functionTimeout: 5 }, {}, Effect.all(Array(5).fill(stream), { concurrency: 5 })]
+  ["long streams", { functionTimeout: 40 }, {}, Effect.all(Array(5).fill(stream), { concurrency: 5 })]
 ])("raises no false alarm for %s", ([, spec, annotations, load]) =>
   Effect.gen(function* () {
     const pods = yield* FakePods

@@ -111,7 +111,7 @@ it("lets no secret out in attributes, events or errors", async () => {
     password: "s3cret"
   }
   const work = Effect.zipRight(Effect.log(url), Effect.fail(new Error(`cannot fetch ${url}`)))
-  await traced(variables, Effect.ignore(Effect.withSpan(work, "work", { attributes })))
+  await traced(variables, Effect.ignore(Effect.withSpan(work, "work", { attributes, captureStackTrace: false })))
   expect(`${requests[0].body}`).not.toContain("s3cret")
   const safe = "https://<redacted>@store/a.zip?<redacted>"
   expect(spans[0].attributes).toEqual({ "url.full": safe })

@@ -3,7 +3,7 @@ import { escapeControls } from "../../domain/redact.js"
 import type { FunctionReport, Report } from "../../domain/report.js"
 import { describeProblem, type PodStatus } from "../../domain/status.js"
 import type { Paint } from "../../domain/style.js"
-import { ago, counted, detailOf, eventNames, methodsOf, number, slotsOf, span } from "../../domain/words.js"
+import { ago, counted, detailOf, eventNames, methodsOf, number, pathOf, slotsOf, span } from "../../domain/words.js"
 import { type Cell, table } from "./table.js"
 
 export const ROWS_MAX = 40
@@ -144,8 +144,8 @@ const detailOfFunction = (report: Report, fn: FunctionReport, paint: Paint): str
     ...(fn.callMs > 0 ? [`${span(fn.callMs)} a call`] : [])
   ]
   const routes = report.routes
-    .filter((route) => route.namespace === fn.namespace && route.functions.includes(fn.name))
-    .map((route) => `${paint("dim", "Route:")} ${escapeControls(`${methodsOf(route)} ${route.host}${route.path}`)}`)
+    .filter((route) => route.namespace === fn.namespace && route.functions.some(({ name }) => name === fn.name))
+    .map((route) => `${paint("dim", "Route:")} ${escapeControls(`${methodsOf(route)} ${pathOf(route)}`)}`)
   const history = report.history.filter((entry) => keyOf(entry) === keyOf(fn))
   return blocks(
     [`${paint("bold", escapeControls(keyOf(fn)))}: ${figures.join(", ")}`, ...routes].join("\n"),

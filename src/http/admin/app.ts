@@ -3,7 +3,9 @@ import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { reportOf } from "../../domain/report.js"
+import { Metrics } from "../../services/Metrics.js"
 import { Readiness } from "../../services/Readiness.js"
 import { pageDocument } from "./document.js"
 import { factsOf } from "./facts.js"
@@ -37,10 +39,19 @@ const status: Handler = (services, query) => {
   })
 }
 
+/** A standby executor has none yet, which is no failed scrape. */
+const metrics: Handler = (services) =>
+  Option.match(Context.getOption(services, Metrics), {
+    onNone: () => say(200, ""),
+    onSome: ({ scrape }) =>
+      Effect.map(scrape, ({ text, contentType }) => HttpServerResponse.text(text, { contentType }))
+  })
+
 const handlers = new Map<string, Handler>([
   ["/", () => pageDocument],
   ["/healthz", () => say(200, "ok")],
   ["/readyz", readyz],
+  ["/metrics", metrics],
   ["/status", status]
 ])
 

@@ -1,6 +1,6 @@
 import type { Query, Report } from "../../../domain/report.js"
 import { describeProblem } from "../../../domain/status.js"
-import { counted, methodsOf, number, span } from "../../../domain/words.js"
+import { counted, methodsOf, number, pathOf, span } from "../../../domain/words.js"
 import { type Child, html } from "./dom.js"
 import { functionsSection, podsSection } from "./functions.js"
 import { historySection } from "./history.js"
@@ -58,8 +58,10 @@ const tiles = ({ totals }: Report, trends: Trends): Element => {
 const routesSection = ({ routes, counts }: Report): Child => {
   const rows = routes.map((route) => [
     html("code", "faint", methodsOf(route)),
-    html("code", { class: "message", title: `HTTPTrigger ${route.name}` }, route.host + route.path),
-    route.functions.map((name) => html("div", "", functionLink({ namespace: route.namespace, name })))
+    html("code", { class: "message", title: `HTTPTrigger ${route.name}` }, pathOf(route)),
+    route.functions.map(({ name, weight }, _, all) =>
+      html("div", "", functionLink({ namespace: route.namespace, name }), all.length > 1 && ` weight ${weight}`)
+    )
   ])
   const note = share(rows.length, counts.routes)
   return rows.length > 0 && section("routes", "Routes", note, table(["Methods", "Path", "Function"], rows))
