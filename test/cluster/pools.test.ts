@@ -1,7 +1,7 @@
 import { expect, it } from "vitest"
 import { hostnameIn } from "./support/functions.js"
 import { useInstallation } from "./support/installation.js"
-import { eventually, images, isReady, namesOf } from "./support/kubectl.js"
+import { eventually, get, images, isReady, namesOf } from "./support/kubectl.js"
 import { call } from "./support/network.js"
 import { useTenant } from "./support/tenant.js"
 
@@ -69,6 +69,17 @@ it("reaps an idle pod, and deletes a pool with its Environment", async () => {
   await eventually("the pod is reaped", async () => (await team.specialized("brief")).length === 0)
   await team.kubectl("delete", "environment", "node")
   await eventually("nothing is left", async () => (await team.get("pods,deployments")).length === 0)
+})
+
+it("keeps an Ingress for a trigger that asks for one", async () => {
+  const team = await useTenant(site, "ingress")
+  const [pkg, fn, route] = team.fn("web", hostnameIn.node)
+  await team.apply(pkg, fn, { ...route, spec: { ...route.spec, createingress: true } })
+  const ingress = await eventually("it is there", async () => (await get("ingresses", "-n", site.name))[0])
+  const { service } = ingress.spec.rules[0].http.paths[0].backend
+  expect((await get("service", service.name, "-n", site.name)).spec.ports).toMatchObject([service.port])
+  await team.kubectl("delete", "httptrigger", "web")
+  await eventually("it is gone", async () => (await get("ingresses", "-n", site.name)).length === 0)
 })
 
 it("gives user code no token and no key, and takes no unsigned command", async () => {

@@ -4,7 +4,6 @@
 - { apiGroups: [fission.io], resources: [functions, httptriggers], verbs: [list, watch] }
 # To check that an address is still its pod's while the executor is away.
 - { apiGroups: [""], resources: [pods], verbs: [get] }
-- { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch, create, patch, delete] }
 {{- if eq .Values.scope "cluster" }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
 {{- end }}
@@ -39,6 +38,11 @@
 - { apiGroups: [""], resources: [pods], verbs: [get] }
 - { apiGroups: [""], resources: [events], verbs: [create] }
 {{- end }}
+{{- end }}
+
+{{/* In our own namespace, since an Ingress can only point at a Service beside it. */}}
+{{- define "effission.rules.ingresses" -}}
+- { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch, create, patch, delete] }
 {{- end }}
 
 {{/* In our own namespace. */}}

@@ -10,6 +10,10 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- if .Values.router.enabled }}
+{{- include "effission.grant" (list . "ingresses" .Release.Namespace "router" .Release.Namespace) }}
+{{- end }}
+
 {{- if .Values.executor.enabled }}
 {{- include "effission.grant" (list . "leader" .Release.Namespace "executor" .Release.Namespace) }}
 {{- if $clusterWide }}
