@@ -12,6 +12,9 @@ export interface LoadRequest {
   readonly envVersion: number
 }
 
+/** How the message begins when the connection broke during the load. */
+export const RUNTIME_ENDED = "the runtime ended while it loaded the code"
+
 const CAUSE_CHARS_MAX = 8192
 const REFUSED = "refused"
 
@@ -33,7 +36,7 @@ const post = (address: string, load: LoadRequest) =>
     const headers = { "content-type": type, "content-length": Buffer.byteLength(body) }
     let connected = false
     const fail = (error: Error): void => {
-      if (connected) resume(permanent(`the runtime ended while it loaded the code (${messageOf(error)})`))
+      if (connected) resume(permanent(`${RUNTIME_ENDED} (${messageOf(error)})`))
       else if (codeOf(error) === "ECONNREFUSED") resume(Effect.fail(REFUSED))
       else resume(passing(`cannot reach the runtime: ${messageOf(error)}`))
     }

@@ -1,0 +1,126 @@
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Runtime from "effect/Runtime"
+import { warmPodsOf } from "../../domain/environment.js"
+import type { Environment, ObjectName } from "../../domain/objects.js"
+import type { Pod, PodLoss } from "../../domain/pod.js"
+import type { Catalog } from "../../services/Catalog.js"
+import { Problems } from "../../services/Problems.js"
+import { Project } from "../../services/Project.js"
+import { archiveSettings } from "../../services/settings/archives.js"
+import { inspectSettings } from "../../services/settings/local.js"
+import { read } from "../../services/settings/Setting.js"
+import { WarmPools } from "../../services/WarmPools.js"
+import { passing } from "../fetch/failures.js"
+import { makeListeners } from "../listeners.js"
+import { makeTimers } from "../timers.js"
+import { runtimeOf } from "./pods/launch.js"
+import { type NoWorkFolder, openMachine } from "./pods/machine.js"
+import type { Ending, PodProcess } from "./pods/PodProcess.js"
+import { makePools } from "./pods/pools.js"
+import { specialize } from "./pods/specialize.js"
+
+const WARM_PODS_MAX = 3
+/** After a load, time for the first call to be answered before a runtime boots beside it. */
+const FIRST_CALL_MS = 30
+
+const GONE: Option.Option<PodLoss> = Option.some({ crashed: false, detail: "it is gone" })
+const lossOf = ({ how, detail }: Ending): PodLoss => ({ crashed: how !== "stopped", detail })
+const labelOf = ({ namespace, name }: ObjectName): string => (namespace === "default" ? name : `${namespace}/${name}`)
+
+/**
+ * Pods as child processes of this one. Functions find their libraries in the `Project`, if there is one, and else in
+ * the working directory. Nothing is left when the Layer closes, so there is never a pod to adopt.
+ */
+export const LocalWarmPools: Layer.Layer<WarmPools, ConfigError | NoWorkFolder, Catalog | Problems> = Layer.scoped(
+  WarmPools,
+  Effect.gen(function* () {
+    const limits = yield* read(archiveSettings)
+    const { inspect, inspectPort } = yield* read(inspectSettings)
+    const project = Option.getOrUndefined(yield* Effect.serviceOption(Project))
+    const start = yield* openMachine(project?.root ?? process.cwd(), inspect ? inspectPort : undefined)
+    const timers = yield* makeTimers
+    const runFork = Runtime.runFork(yield* Effect.runtime())
+    const claimed = new Map<string, PodProcess>()
+    const losses = makeListeners<{ readonly pod: Pod; readonly loss: PodLoss }>()
+    let loading = 0
+    let quietAt = 0
+
+    const pools = makePools({
+      timers,
+      problems: yield* Problems,
+      isBusy: () => loading > 0 || timers.now() < quietAt,
+      // A generic pod would take the debugger's port from the function that needs it.
+      sizeOf: (environment: Environment) =>
+        inspect && runtimeOf(environment) === "node" ? 0 : Math.min(warmPodsOf(environment), WARM_PODS_MAX),
+      start: (environment) => {
+        const child = start(environment)
+        child.onLine = (line) => runFork(Effect.logDebug(`[${child.name}] ${line}`))
+        return child
+      }
+    })
+
+    const showOutput = (child: PodProcess, fn: ObjectName): void => {
+      child.onLine = (line) => runFork(Effect.logInfo(`[${labelOf(fn)}] ${line}`))
+      const before = child.tail.splice(0)
+      if (inspect) before.filter((line) => line.startsWith("Debugger listening")).forEach(child.onLine)
+    }
+
+    return {
+      open: (namespace) =>
+        Effect.as(
+          Effect.addFinalizer(() => Effect.sync(() => pools.keep(namespace, []))),
+          {
+            adopted: [],
+            lossOf: ({ uid }) => {
+              const child = claimed.get(uid)
+              return child === undefined ? GONE : Option.map(Option.fromNullable(child.ending), lossOf)
+            },
+            subscribe: (listener) =>
+              losses.subscribe(({ pod, loss }) => pod.namespace === namespace && listener({ uid: pod.uid, loss }))
+          }
+        ),
+
+      keep: (namespace, environments) => Effect.sync(() => pools.keep(namespace, environments)),
+
+      claim: ({ environment }, progress) =>
+        Effect.gen(function* () {
+          const began = timers.now()
+          quietAt = began + FIRST_CALL_MS
+          const child = yield* pools.claim(environment)
+          progress.timed("waitMs", timers.now() - began)
+          const { pod } = child
+          claimed.set(pod.uid, child)
+          child.onEnding = (ending) => losses.emit({ pod, loss: lossOf(ending) })
+          return pod
+        }).pipe(Effect.uninterruptible),
+
+      specialize: (pod, blueprint, { timed }) =>
+        Effect.suspend(() => {
+          const child = claimed.get(pod.uid)
+          if (child === undefined) return passing(`pod ${pod.name} is gone`)
+          showOutput(child, blueprint.fn.metadata)
+          const roots = project?.rootsOf(blueprint.package.metadata) ?? []
+          return Effect.acquireUseRelease(
+            Effect.sync(() => loading++),
+            () => specialize(child, blueprint, { limits, roots, timed }),
+            () =>
+              Effect.sync(() => {
+                loading--
+                quietAt = timers.now() + FIRST_CALL_MS
+              })
+          )
+        }),
+
+      delete: ({ uid }) =>
+        Effect.promise(async () => {
+          await claimed.get(uid)?.stop()
+          claimed.delete(uid)
+        }),
+
+      status: pools.status
+    }
+  })
+)

@@ -1,0 +1,80 @@
+import { existsSync } from "node:fs"
+import { createRequire } from "node:module"
+import { delimiter, dirname, join } from "node:path"
+import { fileURLToPath } from "node:url"
+import * as Either from "effect/Either"
+import { COMMAND_ANNOTATION } from "../../../domain/environment.js"
+import type { Environment } from "../../../domain/objects.js"
+
+export type Runtime = "node" | "python" | "php" | "command"
+
+/** How to start one generic pod. */
+export interface Launch {
+  readonly runtime: Runtime
+  readonly program: string
+  readonly args: ReadonlyArray<string>
+  readonly env: NodeJS.ProcessEnv
+  /** What to tell a user who lacks the program. */
+  readonly install: string
+}
+
+const NODE_SERVER = "dist/runtimes/node.mjs"
+
+/** This module runs from the source, from the compiled library and from the bundle, each at another depth. */
+const packageRoot = (): string => {
+  for (let folder = dirname(fileURLToPath(import.meta.url)); folder !== dirname(folder); folder = dirname(folder)) {
+    if (existsSync(join(folder, NODE_SERVER))) return folder
+  }
+  // A host program has bundled the library.
+  return dirname(createRequire(import.meta.url).resolve("effission/package.json"))
+}
+
+/** The annotation wins; else a word in the last part of the image, without its tag, as in `fission/node-env-22:1`. */
+export const runtimeOf = ({ metadata, spec }: Environment): Runtime | undefined => {
+  if (metadata.annotations[COMMAND_ANNOTATION]?.trim()) return "command"
+  const [name = ""] = spec.runtime.image.toLowerCase().replace(/@.*/, "").replace(/.*\//, "").split(":")
+  return /(?<![a-z])(?:node(?=js|[^a-z]|$)|(?:python|php)(?![a-z]))/.exec(name)?.[0] as Runtime | undefined
+}
+
+/** The command waits for a line on descriptor 3, which comes once the watchdog knows of it. */
+const GATE = 'read -r _ <&3 && exec /bin/sh -c "$1" 3<&-'
+
+export const launchOf = (
+  environment: Environment,
+  projectDir: string,
+  inherited: NodeJS.ProcessEnv
+): Either.Either<Launch, string> => {
+  if (process.platform === "win32") return Either.left("pods run as processes on Linux and macOS; on Windows use WSL")
+  const runtime = runtimeOf(environment)
+  if (runtime === undefined) {
+    return Either.left(
+      `no runtime on this machine matches the image ${JSON.stringify(environment.spec.runtime.image)}: its name has ` +
+        `none of the words node, python and php. Name a server to run in the annotation ${COMMAND_ANNOTATION}`
+    )
+  }
+  const venv = join(projectDir, ".venv")
+  const hasVenv = existsSync(join(venv, "bin/python"))
+  const env = {
+    ...inherited,
+    ...(hasVenv && { VIRTUAL_ENV: venv, PATH: [join(venv, "bin"), inherited["PATH"]].join(delimiter) }),
+    // Or a function's prints would reach the log late, or never.
+    PYTHONUNBUFFERED: "1"
+  }
+  const launch = (install: string, program: string, ...args: ReadonlyArray<string>) =>
+    Either.right({ runtime, program, args, env, install })
+  const ours = (file: string): string => join(packageRoot(), file)
+  switch (runtime) {
+    case "node":
+      return launch("Node.js 20 or later", process.execPath, ours(NODE_SERVER))
+    case "python":
+      return launch(
+        "Python 3.9 or later (apt install python3, brew install python)",
+        hasVenv ? join(venv, "bin/python") : "python3",
+        ours("runtimes/python/server.py")
+      )
+    case "php":
+      return launch("PHP 8.1 or later (apt install php-cli, brew install php)", "php", ours("runtimes/php/server.php"))
+    case "command":
+      return launch("a shell", "/bin/sh", "-c", GATE, "sh", environment.metadata.annotations[COMMAND_ANNOTATION] ?? "")
+  }
+}

@@ -1,0 +1,59 @@
+import { existsSync, symlinkSync } from "node:fs"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import { specializeRequestOf } from "../../../domain/fetcherProtocol.js"
+import type { Blueprint } from "../../../domain/pod.js"
+import type { ArchiveLimits } from "../../../services/settings/archives.js"
+import type { StartProgress } from "../../../services/WarmPools.js"
+import { type LoadError, passing, permanent } from "../../fetch/failures.js"
+import { fetchAndLoad } from "../../fetch/fetchAndLoad.js"
+import { RUNTIME_ENDED } from "../../fetch/load.js"
+import { mountOf } from "../../fetch/mounts.js"
+import { lastWords, type PodProcess } from "./PodProcess.js"
+
+/** The runtime links the project's libraries itself, but cannot know of those that lie nearer to the code. */
+const linkNearestModules = ({ codeDir }: PodProcess, roots: ReadonlyArray<string>) =>
+  Effect.try(() => {
+    const modules = roots.map((root) => join(root, "node_modules")).find(existsSync)
+    if (modules !== undefined) symlinkSync(modules, join(codeDir, "node_modules"))
+  }).pipe(Effect.ignore)
+
+/** A broken connection says little; the process's exit status and output say why. */
+const explain = (child: PodProcess, error: LoadError): Effect.Effect<never, LoadError> =>
+  Effect.gen(function* () {
+    // The pod's folder differs each time, and is gone when the message is read.
+    const tidy = (text: string): string => text.replaceAll(`${child.codeDir}/`, "")
+    const endedInLoad = error.message.startsWith(RUNTIME_ENDED)
+    if (endedInLoad) yield* Effect.promise(() => child.gone).pipe(Effect.timeoutOption(2000), Effect.interruptible)
+    const { ending } = child
+    if (ending !== undefined && (endedInLoad || error._tag === "PodUnavailable")) {
+      return yield* endedInLoad && ending.how === "exited"
+        ? permanent(`${RUNTIME_ENDED}: ${tidy(lastWords(child, ending))}`)
+        : passing(`pod ${child.name} was lost before it had loaded the code: ${ending.detail}`)
+    }
+    return yield* error._tag === "PodUnavailable" ? error : permanent(tidy(error.message))
+  })
+
+/** Does for a child process what the fetcher does in a pod. `roots` are the folders that the code was packed from. */
+export const specialize = (
+  child: PodProcess,
+  blueprint: Blueprint,
+  { limits, roots, timed }: { limits: ArchiveLimits; roots: ReadonlyArray<string>; timed: StartProgress["timed"] }
+): Effect.Effect<void, LoadError> => {
+  const { FetchReq, LoadReq } = specializeRequestOf(blueprint, child)
+  const { codeDir, secretsDir, configsDir } = child
+  const job = {
+    code: blueprint.archive,
+    keepArchive: FetchReq.keeparchive,
+    filename: FetchReq.filename,
+    loadRequest: LoadReq,
+    secrets: blueprint.secrets.map(mountOf),
+    configMaps: blueprint.configMaps.map(mountOf)
+  }
+  const runtime = child.pod.address
+  const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, limits, allowFiles: true, timed }
+  return linkNearestModules(child, roots).pipe(
+    Effect.zipRight(fetchAndLoad(job, site)),
+    Effect.catchAll((error) => explain(child, error))
+  )
+}
