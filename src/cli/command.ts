@@ -50,11 +50,10 @@ export const withDefaults =
 
 const optionOf = (flag: string, setting: Setting<unknown>, fallback: string): Options.Options<string | undefined> => {
   const { about, variable, parser } = setting
-  const option =
-    parser.placeholder === "switch"
-      ? Options.boolean(flag).pipe(Options.optional, Options.map(Option.map(String)))
-      : Options.text(flag).pipe(Options.withPseudoName(parser.placeholder), Options.optional)
-  return option.pipe(
+  // A switch is text too, which `runCli` supplies: a boolean option that is absent would say false, over the variable.
+  return Options.text(flag).pipe(
+    Options.withPseudoName(parser.placeholder === "switch" ? "" : parser.placeholder),
+    Options.optional,
     Options.withDescription(`${about}. [${variable}${fallback && `, default ${fallback}`}]`),
     Options.map(Option.getOrUndefined)
   )

@@ -36,13 +36,17 @@ export const proseOf = (doc: HelpDoc): string =>
     .filter((paragraph) => !BOILERPLATE.test(paragraph))
     .join(" ")
 
-const docOf = (command: AnyCommand): HelpDoc =>
-  Command.getHelp(command, CliConfig.make({ showBuiltIns: false }))
+const docOf = (command: AnyCommand): HelpDoc => Command.getHelp(command, CliConfig.make({ showBuiltIns: false }))
 
 export const rowsOf = (command: AnyCommand): ReadonlyArray<Row> =>
   blocksOf(docOf(command))
     .flatMap((block) => (block._tag === "DescriptionList" ? block.definitions : []))
-    .map(([term, doc]) => ({ term: fromParser(textOf(term)).replace(/^\((.*?)\)/, "$1"), about: proseOf(doc) }))
+    .map(([term, doc]) => ({
+      term: fromParser(textOf(term))
+        .trim()
+        .replace(/^\((.*?)\)/, "$1"),
+      about: proseOf(doc)
+    }))
 
 const columns = (rows: ReadonlyArray<Row>): string => {
   const indent = Math.max(8, ...rows.map(({ term }) => term.length + 4).filter((width) => width <= TERM_WIDTH_MAX))

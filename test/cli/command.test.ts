@@ -44,14 +44,27 @@ const run = async (line: string, env = {}) => {
 afterEach(() => void vi.unstubAllEnvs())
 
 it("a flag wins over its variable, that over the command's default, and that over the setting's", async () => {
-  expect(await run("go")).toEqual({ path: ".", watch: false, size: 2, host: "here", loud: false, level: "info", key: "" })
+  expect(await run("go")).toEqual({
+    path: ".",
+    watch: false,
+    size: 2,
+    host: "here",
+    loud: false,
+    level: "info",
+    key: ""
+  })
   const env = { T_SIZE: "3", T_HOST: "", T_LOUD: "1", T_KEY: "a,b" }
   expect(await run("go", env)).toMatchObject({ size: 3, host: "here", loud: true, key: "a,b" })
   expect(await run("go --size 4 --loud=false --host=a=b", env)).toMatchObject({ size: 4, loud: false, host: "a=b" })
 })
 
 it("flags may stand anywhere, and a switch takes no value", async () => {
-  expect(await run("go --loud true -w --size 5 --size 6")).toMatchObject({ path: "true", loud: true, watch: true, size: 6 })
+  expect(await run("go --loud true -w --size 5 --size 6")).toMatchObject({
+    path: "true",
+    loud: true,
+    watch: true,
+    size: 6
+  })
   expect(await run("go --log-level chatty -- -x")).toMatchObject({ level: "chatty", path: "./-x" })
 })
 

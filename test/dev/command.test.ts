@@ -30,8 +30,12 @@ it("serves one file at /", async () => {
 
 it("--inspect lets a debugger hold a call past the function's timeout", async () => {
   const args = ["--inspect", "--inspect-port", 0]
-  const code = "module.exports = async ({ request }) => { if (request.query.stop) debugger; return { status: 200, body: 'on' } }"
-  const dev = await startDev(project(nodeFunction("f", code, { functionTimeout: 1 }), nodeFunction("g", probe(), { functionTimeout: 1 })), { args })
+  const code =
+    "module.exports = async ({ request }) => { if (request.query.stop) debugger; return { status: 200, body: 'on' } }"
+  const dev = await startDev(
+    project(nodeFunction("f", code, { functionTimeout: 1 }), nodeFunction("g", probe(), { functionTimeout: 1 })),
+    { args }
+  )
   await dev.call("/f")
   const [, address] = await dev.printed(/\[f\] Debugger listening on (ws:\/\/127\.0\.0\.1\S+)/)
   const socket = new WebSocket(address)

@@ -18,7 +18,11 @@ const unruly = `module.exports = ({ request }) => {
 const oblivious = environment(
   "other",
   { poolsize: 1 },
-  { annotations: { "effission/command": `"${process.execPath}" -e 'net.createServer().listen(process.env.PORT, "127.0.0.1")'; true` } }
+  {
+    annotations: {
+      "effission/command": `"${process.execPath}" -e 'net.createServer().listen(process.env.PORT, "127.0.0.1")'; true`
+    }
+  }
 )
 
 const startUnruly = async () => {
@@ -32,21 +36,24 @@ const startUnruly = async () => {
   return { dev, family }
 }
 
-it.each(["SIGINT", "SIGTERM"])("%s to the whole group lets a call end, and leaves no process or file", async (signal) => {
-  const dev = await startDev(project(nodeFunction("f", probe())))
-  const gate = makeGate()
-  const call = dev.call(`/f${gate.query}`)
-  await gate.reached()
-  const family = descendantsOf(dev.pid)
-  // A terminal signals the whole foreground group.
-  process.kill(-dev.pid, signal)
-  await dev.printed(/Stopping/)
-  expect((await fetch(`${dev.adminUrl}/readyz`)).status).toBe(503)
-  gate.open()
-  expect((await call).status).toBe(200)
-  expect((await dev.ended).code).toBe(0)
-  expect([family.filter(isRunning), readdirSync(dev.tmp)]).toEqual([[], []])
-})
+it.each(["SIGINT", "SIGTERM"])(
+  "%s to the whole group lets a call end, and leaves no process or file",
+  async (signal) => {
+    const dev = await startDev(project(nodeFunction("f", probe())))
+    const gate = makeGate()
+    const call = dev.call(`/f${gate.query}`)
+    await gate.reached()
+    const family = descendantsOf(dev.pid)
+    // A terminal signals the whole foreground group.
+    process.kill(-dev.pid, signal)
+    await dev.printed(/Stopping/)
+    expect((await fetch(`${dev.adminUrl}/readyz`)).status).toBe(503)
+    gate.open()
+    expect((await call).status).toBe(200)
+    expect((await dev.ended).code).toBe(0)
+    expect([family.filter(isRunning), readdirSync(dev.tmp)]).toEqual([[], []])
+  }
+)
 
 it("a second Ctrl-C does not wait for a call", async () => {
   const { dev, family } = await startUnruly()

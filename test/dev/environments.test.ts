@@ -19,11 +19,17 @@ const on = (name: string, code: string, command?: string) => [
 it("an Environment that cannot run says why, and harms no other", async () => {
   const broken = [on("php", "<?php"), on("ruby", "1"), on("dying", "1", "echo no licence key >&2; exit 3")]
   const dev = await startDev(project(...broken, nodeFunction("good", probe())), { env: { PATH: tempFolder() } })
-  const causes = { php: /php was not found: install PHP/, ruby: /effission\/command/, dying: /status 3.*\nno licence key/ }
+  const causes = {
+    php: /php was not found: install PHP/,
+    ruby: /effission\/command/,
+    dying: /status 3.*\nno licence key/
+  }
   for (const [name, cause] of Object.entries(causes)) {
     const message = expect.stringMatching(cause)
     expect(await dev.call(`/${name}`)).toMatchObject({ status: 503, body: { message } })
-    expect((await dev.status()).problems).toContainEqual(expect.objectContaining({ kind: "Environment", name, message }))
+    expect((await dev.status()).problems).toContainEqual(
+      expect.objectContaining({ kind: "Environment", name, message })
+    )
   }
   expect((await dev.call("/good")).status).toBe(200)
 })
@@ -35,7 +41,10 @@ it("any server can be a runtime: it runs in the project, and gets the load reque
       if (request.url === "/v2/specialize") code = require("node:fs").readFileSync(JSON.parse(body).filepath)
       response.end(code)
     }).listen(process.env.PORT, "127.0.0.1")`
-  const dev = await startDev({ ...project(on("echo", "the code", `"${process.execPath}" server.js`)), "server.js": server })
+  const dev = await startDev({
+    ...project(on("echo", "the code", `"${process.execPath}" server.js`)),
+    "server.js": server
+  })
   expect(await dev.call("/echo")).toEqual({ status: 200, body: "the code" })
 })
 

@@ -41,7 +41,10 @@ it("saving code fails no call, and a running call ends on the old code", async (
 })
 
 it("a syntax error is a 500 with its cause, harms no other function, and is over when the fix is saved", async () => {
-  const dev = await startDev({ ...project(packed(["f.js"]), nodeFunction("good", probe())), "f.js": "module.exports = (" })
+  const dev = await startDev({
+    ...project(packed(["f.js"]), nodeFunction("good", probe())),
+    "f.js": "module.exports = ("
+  })
   const call = () => dev.call("/f")
   const answers = await Promise.all(Array.from({ length: 25 }, call))
   while (answers.length < 50) answers.push(await call())
@@ -62,7 +65,9 @@ it("a folder of code finds the project's libraries, its Secret and its container
     require("./word.js"), require("library"), process.env.SITE,
     require("node:fs").readFileSync(process.env.FISSION_SECRETS_DIR + "/default/db/password", "utf8")] })`
   const [archive, pkg, fn, route] = packed(["src/*"], "main")
-  const secret = (password) => [{ apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { password } }]
+  const secret = (password) => [
+    { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { password } }
+  ]
   const site = (value) => [
     environment("node", { poolsize: 1, runtime: { image: "node", container: { env: [{ name: "SITE", value }] } } })
   ]
