@@ -3,7 +3,6 @@ import type * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Option from "effect/Option"
 import type { Pod } from "../../src/domain/pod.js"
 import { Catalog } from "../../src/services/Catalog.js"
-import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { Executor } from "../../src/services/Executor.js"
 import { Namespaces } from "../../src/services/Namespaces.js"
 import { PodListers } from "../../src/services/PodListers.js"
@@ -38,20 +37,6 @@ export const code = {
     `module.exports = async (c) => c.request.query.exit ? process.exit(1) : { status: 200, body: "${word}" }`,
   broken: "module.exports = (",
   wordOf: (source: string) => /body: "(.*)"/.exec(source)?.[1]
-}
-
-/** The object half of a back end that has `MemoryCatalog`. */
-export const inMemory = (runtime) => {
-  let count = 0
-  const edit = (change) => runtime.runPromise(Effect.flatMap(CatalogEditor, change))
-  return {
-    runtime,
-    image: "node",
-    namespace: async () => `team-${++count}`,
-    apply: (manifests) => edit((editor) => editor.apply(...manifests)),
-    remove: (manifests) =>
-      edit((editor) => editor.remove(...manifests.map(({ kind, metadata }) => ({ kind, ...metadata }))))
-  }
 }
 
 /** A new namespace with the Environment `node` and the Function `f`, which says "one". */

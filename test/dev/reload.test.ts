@@ -100,6 +100,7 @@ it("a namespace that is no longer named ends its calls, then its pods", async ()
   await until("the route is gone", async () => (await dev.call("/f")).status === 404)
   gate.open()
   expect((await call).status).toBe(200)
-  await until("only the watchdog is left", () => descendantsOf(dev.pid).length === 1)
+  // The two that stay are the watchdogs of the pods and of the archives.
+  await until("its pods are gone", () => descendantsOf(dev.pid).length === 2)
   await until("the namespace is gone", async () => (await dev.status()).namespaces.length === 1)
 })

@@ -1,11 +1,31 @@
 import * as Args from "@effect/cli/Args"
 import { archiveSettings } from "../../services/settings/archives.js"
+import { inspectSettings } from "../../services/settings/local.js"
+import { adminSettings, logSettings } from "../../services/settings/observe.js"
 import { poolSettings, queueSettings } from "../../services/settings/pools.js"
+import { portSettings } from "../../services/settings/ports.js"
+import { routerGroups, routerSettings } from "../../services/settings/router.js"
+import { specSettings } from "../../services/settings/specs.js"
 import { command } from "../command.js"
 
 export const dev = command("dev", {
   about: "Serves functions on this machine, and reloads them when they change",
-  settings: [queueSettings, poolSettings, archiveSettings],
+  settings: [
+    portSettings,
+    adminSettings,
+    inspectSettings,
+    logSettings,
+    ...routerGroups,
+    queueSettings,
+    poolSettings,
+    specSettings,
+    archiveSettings
+  ],
+  defaults: {
+    [portSettings.host.variable]: "127.0.0.1",
+    [routerSettings.debug.variable]: "true",
+    [routerSettings.publicFunctionRoutes.variable]: "true"
+  },
   args: {
     path: Args.text({ name: "path" }).pipe(
       Args.withDescription("A spec folder, its parent, or one function's file"),

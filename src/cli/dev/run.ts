@@ -1,3 +1,62 @@
-import { CommandFailed, type Program } from "../command.js"
+import { isIPv6 } from "node:net"
+import { resolve } from "node:path"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { serveAdmin } from "../../http/admin/serve.js"
+import { serveRouter } from "../../http/router/serve.js"
+import { CoreLive } from "../../layers/core.js"
+import { DiagnosisLive } from "../../layers/Diagnosis.js"
+import { HistoryLive } from "../../layers/History.js"
+import { LocalBackend } from "../../layers/local/LocalBackend.js"
+import { LoggingLive } from "../../layers/Logging.js"
+import { MetricsLive } from "../../layers/metrics/Metrics.js"
+import { PodClientLive } from "../../layers/podClient/PodClient.js"
+import { ProblemsLive } from "../../layers/Problems.js"
+import { ReadinessLive } from "../../layers/Readiness.js"
+import { RouterLive } from "../../layers/router/Router.js"
+import { DrainOnClose } from "../../layers/shutdown.js"
+import { TracingLive } from "../../layers/Tracing.js"
+import { Namespaces } from "../../services/Namespaces.js"
+import { Readiness } from "../../services/Readiness.js"
+import { adminSettings } from "../../services/settings/observe.js"
+import { portSettings } from "../../services/settings/ports.js"
+import { routerSettings } from "../../services/settings/router.js"
+import { read } from "../../services/settings/Setting.js"
+import type { Program } from "../command.js"
+import { announce } from "./announce.js"
 
-export const run = (path: string): Program => new CommandFailed({ message: `cannot serve ${path} yet` })
+const everything = (path: string) =>
+  Layer.mergeAll(MetricsLive, DiagnosisLive, ReadinessLive).pipe(
+    Layer.provideMerge(RouterLive),
+    Layer.provide(Layer.merge(PodClientLive, DrainOnClose)),
+    Layer.provideMerge(HistoryLive),
+    Layer.provideMerge(CoreLive),
+    Layer.provideMerge(LocalBackend(path)),
+    Layer.provideMerge(ProblemsLive),
+    Layer.provideMerge(TracingLive("effission")),
+    Layer.provideMerge(LoggingLive("pretty"))
+  )
+
+const urlOf = (host: string, port: number): string => {
+  const name = ["0.0.0.0", "::"].includes(host) ? "localhost" : isIPv6(host) ? `[${host}]` : host
+  return `http://${name}:${port}`
+}
+
+const serve = (path: string) =>
+  Effect.gen(function* () {
+    const { host, port, adminPort } = yield* read({ ...portSettings, ...adminSettings })
+    const { publicFunctionRoutes } = yield* read(routerSettings)
+    const readiness = yield* Readiness
+    const admin = yield* serveAdmin({ host, port: adminPort })
+    yield* (yield* Namespaces).synced
+    const url = urlOf(host, (yield* serveRouter({ host, port })).port)
+    readiness.set("listening", true)
+    yield* Console.log(`Serving ${resolve(path)} on ${url}\nLive page: ${urlOf(host, admin.port)}`)
+    yield* announce(url, publicFunctionRoutes)
+    yield* Effect.onInterrupt(Effect.never, () =>
+      Effect.logInfo("Stopping when the running calls have ended. Ctrl-C again stops at once.")
+    )
+  })
+
+export const run = (path: string): Program => Effect.provide(Effect.scoped(serve(path)), everything(path))

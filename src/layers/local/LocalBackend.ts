@@ -10,9 +10,9 @@ import { read } from "../../services/settings/Setting.js"
 import type { WarmPools } from "../../services/WarmPools.js"
 import { SoleLeader } from "../SoleLeader.js"
 import { LocalWarmPools } from "./LocalWarmPools.js"
-import type { NoWorkFolder } from "./pods/machine.js"
 import { SpecFolderCatalog, type SpecsUnreadable } from "./SpecFolderCatalog.js"
 import { WithoutTimeouts } from "./WithoutTimeouts.js"
+import type { NoWorkFolder } from "./workFolder.js"
 
 const WhenInspecting = Layer.unwrapEffect(
   Effect.map(read(inspectSettings), ({ inspect }) => (inspect ? WithoutTimeouts : Layer.context<Catalog>()))

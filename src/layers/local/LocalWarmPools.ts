@@ -17,10 +17,11 @@ import { passing } from "../fetch/failures.js"
 import { makeListeners } from "../listeners.js"
 import { makeTimers } from "../timers.js"
 import { runtimeOf } from "./pods/launch.js"
-import { type NoWorkFolder, openMachine } from "./pods/machine.js"
+import { openMachine } from "./pods/machine.js"
 import type { Ending, PodProcess } from "./pods/PodProcess.js"
 import { makePools } from "./pods/pools.js"
 import { specialize } from "./pods/specialize.js"
+import type { NoWorkFolder } from "./workFolder.js"
 
 const WARM_PODS_MAX = 3
 /** After a load, time for the first call to be answered before a runtime boots beside it. */

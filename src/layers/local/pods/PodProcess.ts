@@ -8,9 +8,9 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { ObjectName } from "../../../domain/objects.js"
 import type { Pod } from "../../../domain/pod.js"
 import { codeOf, messageOf } from "../../fetch/failures.js"
+import type { Watchdog } from "../watchdog.js"
 import type { Launch } from "./launch.js"
 import { accepts, LOOPBACK, reservePort } from "./ports.js"
-import type { Watchdog } from "./watchdog.js"
 
 /** What all the pods of one back end share. */
 export interface Machine {

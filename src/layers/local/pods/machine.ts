@@ -1,41 +1,20 @@
-import { mkdtempSync, realpathSync } from "node:fs"
-import { rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Environment } from "../../../domain/objects.js"
 import { Catalog } from "../../../services/Catalog.js"
-import { messageOf } from "../../fetch/failures.js"
+import { openWorkFolder } from "../workFolder.js"
 import { launchOf } from "./launch.js"
 import { PodProcess } from "./PodProcess.js"
 import { containerVariables, inheritedVariables } from "./variables.js"
-import { startWatchdog } from "./watchdog.js"
-
-/** There is nowhere to put the pods' files. */
-export class NoWorkFolder extends Data.TaggedError("NoWorkFolder")<{ readonly message: string }> {}
 
 /** Gives a way to start pods. When the Scope closes, they and all their files are gone. */
 export const openMachine = (projectDir: string, inspectPort: number | undefined) =>
   Effect.gen(function* () {
     const catalog = yield* Catalog
     const living = new Set<PodProcess>()
-    const machine = yield* Effect.acquireRelease(
-      Effect.try({
-        try: () => {
-          const workDir = realpathSync(mkdtempSync(join(tmpdir(), "effission-pods-")))
-          return { workDir, projectDir, inspectPort, watchdog: startWatchdog(workDir), ports: new Set<number>() }
-        },
-        catch: (error) => new NoWorkFolder({ message: `cannot make a temporary folder: ${messageOf(error)}` })
-      }),
-      ({ watchdog, workDir }) =>
-        Effect.promise(async () => {
-          await Promise.all(Array.from(living, (child) => child.stop()))
-          await watchdog.close()
-          await rm(workDir, { recursive: true, force: true }).catch(() => {})
-        })
-    )
+    const { folder: workDir, watchdog } = yield* openWorkFolder("pods")
+    const machine = { workDir, projectDir, inspectPort, watchdog, ports: new Set<number>() }
+    yield* Effect.addFinalizer(() => Effect.promise(() => Promise.all(Array.from(living, (child) => child.stop()))))
 
     const launch = (environment: Environment, podName: string) =>
       Either.zipWith(

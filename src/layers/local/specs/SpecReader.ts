@@ -1,6 +1,5 @@
 /** Reads a project and packs its archives into a temporary folder that lasts as long as the Scope. */
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { existsSync, mkdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import type * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
@@ -12,6 +11,7 @@ import type { Problem } from "../../../domain/status.js"
 import { archiveSettings } from "../../../services/settings/archives.js"
 import { read } from "../../../services/settings/Setting.js"
 import { specSettings } from "../../../services/settings/specs.js"
+import { openWorkFolder } from "../workFolder.js"
 import { causeOf, makePause, type Pause } from "./files.js"
 import type { Listing } from "./listing.js"
 import { locate, type Location, SpecsUnreadable } from "./location.js"
@@ -86,13 +86,10 @@ const makePacker = (packOne: (listing: Listing, pause: Pause) => Promise<Packed>
   }
 }
 
-const temporaryFolder = Effect.acquireRelease(
-  Effect.try({
-    try: () => mkdtempSync(join(tmpdir(), "effission-archives-")),
-    catch: (error) => new SpecsUnreadable({ message: `no temporary folder: ${causeOf(error)}` })
-  }),
-  (folder) => Effect.sync(() => rmSync(folder, { recursive: true, force: true }))
-)
+const temporaryFolder = Effect.mapBoth(openWorkFolder("archives"), {
+  onSuccess: ({ folder }) => folder,
+  onFailure: ({ message }) => new SpecsUnreadable({ message })
+})
 
 const TRIES_MAX = 5
 
