@@ -1,6 +1,5 @@
 /** Reads a project and packs its archives into a temporary folder that lasts as long as the Scope. */
-import { existsSync, mkdirSync, rmSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, mkdirSync } from "node:fs"
 import type * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
