@@ -1,4 +1,5 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs"
+import { gunzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
 import { needs } from "../support/interpreters.js"
 import { causeOf, type Code, eventually, folderOf, serve, start } from "./harness.js"
@@ -75,6 +76,18 @@ describe("the PHP runtime", () => {
     for (const what of ["", "", "buffers", "warning"]) expect((await call(`/?do=${what}`)).text, what).toBe("2")
     await eventually(() => expect(log()).toMatch(/undefined function missing[^]*Undefined variable/))
     await eventually(() => expect(log()).toContain('] Function.WARNING: two lines {"a":1} []\n'))
+  })
+
+  it("lets a script fork, and closes the files that it leaves open", async (context) => {
+    const code = `<?php
+      if (pcntl_fork() === 0) exit(3);
+      pcntl_wait($status);
+      $file = gzopen(getenv('USERFUNCVOL') . '/out.gz', 'w');
+      gzwrite($file, 'buffered');
+      echo pcntl_wexitstatus($status);`
+    const { call, volume } = await serve(context, "php", code)
+    expect((await call()).text).toBe("3")
+    await eventually(() => expect(String(gunzipSync(readFileSync(`${volume}/out.gz`)))).toBe("buffered"))
   })
 
   it("keeps a handler's process from call to call, until it exits", async (context) => {

@@ -16,6 +16,7 @@ final class Worker
 
     public readonly Logger $logger;
     public ?ServerRequest $request = null;
+    private readonly int $pid;
     private ?Response $response = null;
     private bool $loaded = false;
     private ?string $fatalError = null;
@@ -23,6 +24,8 @@ final class Worker
     /** `$checks` is true for the first worker, whose verdict answers the load request. */
     public function __construct(private readonly Channel $channel, public readonly Target $target, bool $checks)
     {
+        $this->pid = posix_getpid();
+        QuickExit::arm();
         register_shutdown_function($this->noteFatalError(...));
         // A buffer's last call comes after `exit`, a fatal error, shutdown functions and destructors alike.
         ob_start($this->onOutput(...), 1, PHP_OUTPUT_HANDLER_CLEANABLE | PHP_OUTPUT_HANDLER_FLUSHABLE);
@@ -160,6 +163,10 @@ final class Worker
     /** A script's output is its response. A handler's goes to the log, as in Fission. */
     private function onOutput(string $output, int $phase): string
     {
+        if (posix_getpid() !== $this->pid) {
+            // A process that the function forked must not answer the call.
+            return $output;
+        }
         $reply = $this->runsScript() ? Reply::$current : null;
         $phase & PHP_OUTPUT_HANDLER_CLEAN ? $reply?->clean() : $reply?->write($output);
         if ($phase & PHP_OUTPUT_HANDLER_FINAL) {

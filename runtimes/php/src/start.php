@@ -33,6 +33,7 @@ const CLASSES = [
     'Form',
     'Reply',
     'Libraries',
+    'QuickExit',
     'Worker',
 ];
 
