@@ -7,11 +7,8 @@ const secrets = process.env.FISSION_SECRETS_DIR ?? "/secrets"
 const greeting = await readFile(`${configs}/default/greeting/text`, "utf8")
 const token = await readFile(`${secrets}/default/greeting/token`, "utf8")
 
-export default async ({ request }) => ({
-  status: 200,
-  body: {
-    // The trigger's {name}.
-    message: `${greeting}, ${request.get("X-Fission-Params-Name")}!`,
-    knowsTheToken: request.query.token === token
-  }
-})
+export default async ({ request }) => {
+  // The trigger's {name}. The header holds UTF-8, which Node reads as Latin-1.
+  const name = Buffer.from(request.get("X-Fission-Params-Name") ?? "stranger", "latin1").toString()
+  return { status: 200, body: { message: `${greeting}, ${name}!`, knowsTheToken: request.query.token === token } }
+}
