@@ -104,7 +104,9 @@ export interface Shadow<R extends Route = Route> {
 export const routeWarning = (route: Route, shadow: Shadow | undefined, ownPaths = OWN_PATHS): string | undefined => {
   if (route.methods.length === 0) return "neither method nor methods is set, so every request gets 405"
   if (ownPaths.has(route.path)) return `${route.path} is shadowed by the router's own route`
-  if (shadow === undefined) return undefined
+  if (shadow === undefined) {
+    return route.trigger.spec.routeConfig && "routeConfig is not acted on; only createingress exposes a route"
+  }
   const { namespace, name } = shadow.winner.trigger.metadata
   return `${shadow.method} ${route.path} is shadowed by HTTPTrigger ${namespace}/${name} (${shadow.winner.path}), which is older or else first by name`
 }
