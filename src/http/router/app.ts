@@ -1,3 +1,4 @@
+import { IncomingMessage } from "node:http"
 import * as Cookies from "@effect/platform/Cookies"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
@@ -121,7 +122,12 @@ export const routerApp: HttpApp.Default<never, Router | Scope.Scope> = Effect.ge
     runFork(Effect.interruptible(Effect.catchAll(upload, () => giveUp)), { scope })
   )
   const address = Option.getOrElse(request.remoteAddress, () => "")
-  const { send, cut } = inbox
+  const { send } = inbox
+  const cut = (): void => {
+    // The platform's Node server ends a failed stream properly, which would make the response look complete.
+    if (request.source instanceof IncomingMessage) request.source.socket.destroy()
+    inbox.cut()
+  }
   const caller = {
     method: request.method,
     target,
