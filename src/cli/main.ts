@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import manifest from "../../package.json" with { type: "json" }
 import { dev } from "./dev/command.js"
+import { executor } from "./executor/command.js"
 import { fetcher } from "./fetcher/command.js"
+import { router } from "./router/command.js"
 import { runCli } from "./runCli.js"
 import { runMain } from "./runMain.js"
 import { status } from "./status/command.js"
@@ -10,6 +12,8 @@ const commands = [
   // One a line, in the order of the help.
   dev,
   status,
+  router,
+  executor,
   fetcher
 ]
 

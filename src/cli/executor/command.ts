@@ -1,0 +1,33 @@
+import { archiveSettings } from "../../services/settings/archives.js"
+import { executorApiSettings } from "../../services/settings/executor.js"
+import { connectionSettings, leaderSettings, podSettings, scopeSettings } from "../../services/settings/kubernetes.js"
+import { adminSettings, logSettings } from "../../services/settings/observe.js"
+import { poolSettings, queueSettings } from "../../services/settings/pools.js"
+import { backEndSettings, portSettings } from "../../services/settings/ports.js"
+import { specSettings } from "../../services/settings/specs.js"
+import { command } from "../command.js"
+
+export const executor = command("executor", {
+  about: "Keeps pods warm and lends their slots to routers, ours or Fission's",
+  settings: [
+    backEndSettings,
+    portSettings,
+    adminSettings,
+    logSettings,
+    queueSettings,
+    poolSettings,
+    executorApiSettings,
+    connectionSettings,
+    scopeSettings,
+    podSettings,
+    leaderSettings,
+    specSettings,
+    archiveSettings
+  ],
+  args: {},
+  run: async () =>
+    (await import("../service.js")).runService("executor", {
+      local: async (path) => (await import("./local.js")).run(path),
+      kubernetes: async () => (await import("./kubernetes.js")).run
+    })
+})

@@ -1,0 +1,29 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Admin } from "../../http/admin/serve.js"
+import { KubeApiLive } from "../../layers/kubernetes/KubeApi.js"
+import { ExecutorCatalog } from "../../layers/kubernetes/KubernetesCatalog.js"
+import { KubernetesWarmPools } from "../../layers/kubernetes/KubernetesWarmPools.js"
+import { LeaseLeadership, Tenure } from "../../layers/kubernetes/LeaseLeadership.js"
+import { Catalog } from "../../services/Catalog.js"
+import { Readiness } from "../../services/Readiness.js"
+import { openAdminPort } from "../service.js"
+import { openApiPort, Pools } from "./serve.js"
+
+const lead = (admin: Admin) =>
+  Effect.all([admin.show, openApiPort, Effect.never]).pipe(
+    Effect.scoped,
+    Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools))
+  )
+
+const serve = Effect.gen(function* () {
+  const catalog = yield* Catalog
+  // A standby is ready too, or no rolling upgrade could end. The Service finds the leader by a label.
+  yield* (yield* Readiness).after("first sync", catalog.synced)
+  const admin = yield* openAdminPort
+  // One that cannot read its objects must not take the Lease from one that can.
+  yield* catalog.synced
+  yield* Effect.flatMap(Tenure, ({ lost }) => Effect.raceFirst(lead(admin), lost)).pipe(Effect.provide(LeaseLeadership))
+})
+
+export const run = Effect.provide(Effect.scoped(serve), Layer.provideMerge(ExecutorCatalog, KubeApiLive))

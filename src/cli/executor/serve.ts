@@ -1,0 +1,19 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { serveExecutor } from "../../http/executor/serve.js"
+import { CoreLive } from "../../layers/core.js"
+import { DiagnosisLive } from "../../layers/Diagnosis.js"
+import { HistoryLive } from "../../layers/History.js"
+import { Namespaces } from "../../services/Namespaces.js"
+import { portSettings } from "../../services/settings/ports.js"
+import { read } from "../../services/settings/Setting.js"
+
+/** All that the leading executor runs, on either back end. */
+export const Pools = Layer.mergeAll(HistoryLive, DiagnosisLive).pipe(Layer.provideMerge(CoreLive))
+
+/** Waits until pods are adopted: before that, a router's slots would look like claims on pods that do not exist. */
+export const openApiPort = Effect.gen(function* () {
+  yield* (yield* Namespaces).synced
+  const port = yield* serveExecutor(yield* read(portSettings))
+  yield* Effect.logInfo(`the executor listens on port ${port}`)
+})

@@ -1,0 +1,14 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { IngressReconciler } from "../../layers/kubernetes/IngressReconciler.js"
+import { KubeApiLive } from "../../layers/kubernetes/KubeApi.js"
+import { RouterCatalog } from "../../layers/kubernetes/KubernetesCatalog.js"
+import { KubernetesPodWitness } from "../../layers/kubernetes/KubernetesPodWitness.js"
+import { serve } from "./serve.js"
+
+const Cluster = Layer.merge(KubernetesPodWitness, IngressReconciler).pipe(
+  Layer.provideMerge(RouterCatalog),
+  Layer.provide(KubeApiLive)
+)
+
+export const run = Effect.provide(serve, Cluster)

@@ -1,0 +1,31 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { serveRouter } from "../../http/router/serve.js"
+import { DiagnosisLive } from "../../layers/Diagnosis.js"
+import { PodClientLive } from "../../layers/podClient/PodClient.js"
+import { eitherExecutor } from "../../layers/remote/fission/EitherExecutor.js"
+import { FissionExecutor } from "../../layers/remote/fission/FissionExecutor.js"
+import { RouterLive } from "../../layers/router/Router.js"
+import { Catalog } from "../../services/Catalog.js"
+import { Readiness } from "../../services/Readiness.js"
+import { internalPortSettings, portSettings } from "../../services/settings/ports.js"
+import { read } from "../../services/settings/Setting.js"
+import { openAdminPort } from "../service.js"
+
+const Routing = DiagnosisLive.pipe(
+  Layer.provideMerge(RouterLive),
+  Layer.provide(PodClientLive),
+  Layer.provideMerge(eitherExecutor({ effission: FissionExecutor, fission: FissionExecutor }))
+)
+
+/** The router on any Catalog. Its readiness does not depend on the executor, whose absence it is built to outlast. */
+export const serve = Effect.gen(function* () {
+  const readiness = yield* Readiness
+  readiness.set("listening", false)
+  yield* readiness.after("first sync", (yield* Catalog).synced)
+  yield* openAdminPort
+  const { port } = yield* serveRouter(yield* read({ ...portSettings, ...internalPortSettings }))
+  readiness.set("listening", true)
+  yield* Effect.logInfo(`the router listens on port ${port}`)
+  return yield* Effect.never
+}).pipe(Effect.scoped, Effect.provide(Routing))
