@@ -3,9 +3,9 @@
 ARG BASE=node:22-alpine
 FROM $BASE
 COPY dist/bin /app/bin
-COPY dist/fetcher.mjs /app/
+COPY dist/page /app/dist/page
+COPY dist/fetcher.mjs package.json /app/
 COPY --chmod=755 deploy/fetcher.sh /fetcher
-RUN echo '{"type":"module"}' >/app/package.json && chmod 755 /app/bin/effission.js \
-  && ln -s /app/bin/effission.js /usr/local/bin/effission
+RUN chmod 755 /app/bin/effission.js && ln -s /app/bin/effission.js /usr/local/bin/effission
 USER 10001:10001
 ENTRYPOINT ["effission"]

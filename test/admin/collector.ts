@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest"
 const plain = (attributes) => Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
 
 /** An OTLP/HTTP receiver, until the running test ends. It reads spans from JSON only. */
-export const startCollector = async (status = 200) => {
+export const startCollector = async (status = 200, host = "127.0.0.1") => {
   const requests = []
   const spans = []
   const server = createServer(async (request, response) => {
@@ -20,10 +20,10 @@ export const startCollector = async (status = 200) => {
       }
     }
     response.writeHead(status).end()
-  }).listen(0, "127.0.0.1")
+  }).listen(0, host)
   await once(server, "listening")
   onTestFinished(() => server.close().closeAllConnections())
-  const url = `http://127.0.0.1:${server.address().port}`
+  const url = `http://${host}:${server.address().port}`
   /** Each span of a trace as `service name < parent's name`. */
   const tree = (traceId: string) =>
     spans

@@ -116,7 +116,7 @@ export const overview = (report: Report, paint: Paint): string => {
 }
 
 const historyOf = (entries: ReadonlyArray<HistoryEntry>, now: string, paint: Paint): string => {
-  if (entries.length === 0) return paint("dim", "No cold starts on record here.")
+  if (entries.length === 0) return paint("dim", "No cold starts on record. The executor keeps them.")
   const failed = entries.find((entry) => entry.event === "coldStartFailed")
   return blocks(
     table(

@@ -31,7 +31,10 @@ const lastStartOf = ({ lastColdStart: last }: FunctionReport, now: string): Chil
   ]
 
 export const functionsSection = (report: Report, trends: Trends, narrowed: boolean): Element => {
-  const rows = report.functions.map((fn) => {
+  // The server picks the busiest. Here they stand by name, so that no row moves when a queue comes and goes.
+  const rest = (fn: FunctionReport): number => Number(fn.pods.length + fn.starting + fn.waiting === 0)
+  const listed = report.functions.toSorted((a, b) => rest(a) - rest(b) || keyOf(a).localeCompare(keyOf(b)))
+  const rows = listed.map((fn) => {
     const samples = samplesOf(trends, keyOf(fn))
     const latest = samples.at(-1)
     const latencyMs = samples.findLast((sample) => sample.latencyMs !== undefined)?.latencyMs ?? fn.callMs

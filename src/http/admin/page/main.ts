@@ -1,6 +1,6 @@
 import type { Query, Report } from "../../../domain/report.js"
 import { html, patch } from "./dom.js"
-import { advance, type Trends } from "./trends.js"
+import { advance, refocus, type Trends } from "./trends.js"
 import { view } from "./view.js"
 
 /** The page never holds more of any list, however many functions there are. */
@@ -66,14 +66,14 @@ const pollIn = (millis: number): void => {
 
 const navigated = (): void => {
   filter.value = queryOf().filter ?? ""
-  trends = undefined
+  trends &&= refocus(trends, queryOf().name)
   scrollTo(0, 0)
   pollIn(0)
 }
 
 filter.addEventListener("input", () => {
   history.replaceState(null, "", `#${filter.value && new URLSearchParams({ filter: filter.value })}`)
-  trends = undefined
+  trends &&= refocus(trends, undefined)
   pollIn(TYPING_MS)
 })
 addEventListener("hashchange", navigated)

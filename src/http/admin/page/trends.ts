@@ -53,4 +53,13 @@ export const advance = (before: Trends | undefined, report: Report): Trends => {
   return { at, byKey: new Map([next("", report.totals), ...report.functions.map((fn) => next(keyOf(fn), fn))]) }
 }
 
+/** For another name or filter. Each function keeps its past; the totals start anew, unless they are one function's. */
+export const refocus = ({ at, byKey }: Trends, name: string | undefined): Trends => {
+  const kept = new Map(byKey)
+  const own = name ? byKey.get(name) : undefined
+  if (own === undefined) kept.delete("")
+  else kept.set("", own)
+  return { at, byKey: kept }
+}
+
 export const samplesOf = ({ byKey }: Trends, key: string): ReadonlyArray<Sample> => byKey.get(key)?.samples ?? []

@@ -1,6 +1,7 @@
 import { existsSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
+import type { Phases } from "../../../domain/events.js"
 import { specializeRequestOf } from "../../../domain/fetcherProtocol.js"
 import type { Blueprint } from "../../../domain/pod.js"
 import type { ArchiveLimits } from "../../../services/settings/archives.js"
@@ -9,6 +10,7 @@ import { type LoadError, passing, permanent } from "../../fetch/failures.js"
 import { fetchAndLoad } from "../../fetch/fetchAndLoad.js"
 import { RUNTIME_ENDED } from "../../fetch/load.js"
 import { mountOf } from "../../fetch/mounts.js"
+import { recordFetcherSpans } from "../../spans.js"
 import { lastWords, type PodProcess } from "./PodProcess.js"
 
 /** The runtime links the project's libraries itself, but cannot know of those that lie nearer to the code. */
@@ -51,9 +53,12 @@ export const specialize = (
     configMaps: blueprint.configMaps.map(mountOf)
   }
   const runtime = child.pod.address
-  const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, limits, allowFiles: true, timed }
+  const times: Partial<Record<keyof Phases, number>> = {}
+  const note: StartProgress["timed"] = (phase, millis) => timed(phase, (times[phase] = millis))
+  const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, limits, allowFiles: true, timed: note }
   return linkNearestModules(child, roots).pipe(
     Effect.zipRight(fetchAndLoad(job, site)),
+    Effect.tap(() => recordFetcherSpans(child.pod, times)),
     Effect.catchAll((error) => explain(child, error))
   )
 }
