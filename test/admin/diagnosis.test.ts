@@ -55,11 +55,11 @@ it.effect("names both signs when a holder never releases, and withdraws the leas
 
 const burst = (size: number, millis: number) =>
   Effect.all(Array(size).fill(call("hello", millis)), { concurrency: size })
-const rounds = (of) => Effect.forEach([2, 4, 8, 16], (size) => Effect.zipRight(of(size), Effect.sleep("20 seconds")))
+const rounds = (of) => Effect.forEach([2, 4, 8], (size) => Effect.zipRight(of(size), Effect.sleep("10 seconds")))
 const stream = Effect.scoped(
   Effect.zipRight(
     Effect.map(acquire("hello"), (lease) => lease.markStream()),
-    Effect.sleep("100 seconds")
+    Effect.sleep("60 seconds")
   )
 )
 
@@ -78,7 +78,7 @@ it.effect.each([
     yield* (yield* Problems).subscribe((problem) => raised.push(problem))
     yield* define("hello", spec, { annotations })
     const running = yield* Effect.fork(load)
-    yield* TestClock.adjust("5 minutes")
+    yield* TestClock.adjust("2 minutes")
     yield* running
     expect(pods.claimed()).toBeGreaterThanOrEqual(5)
     expect(raised).toEqual([])

@@ -10,6 +10,7 @@ import { DiagnosisLive } from "../../layers/Diagnosis.js"
 import { HistoryLive } from "../../layers/History.js"
 import { LocalBackend } from "../../layers/local/LocalBackend.js"
 import { LoggingLive } from "../../layers/Logging.js"
+import { MetricsLive } from "../../layers/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/podClient/PodClient.js"
 import { ProblemsLive } from "../../layers/Problems.js"
 import { ReadinessLive } from "../../layers/Readiness.js"
@@ -26,7 +27,7 @@ import type { Program } from "../command.js"
 import { announce } from "./announce.js"
 
 const everything = (path: string) =>
-  Layer.mergeAll(DiagnosisLive, ReadinessLive).pipe(
+  Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive).pipe(
     Layer.provideMerge(RouterLive),
     Layer.provide(Layer.merge(PodClientLive, DrainOnClose)),
     Layer.provideMerge(HistoryLive),
