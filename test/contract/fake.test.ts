@@ -17,7 +17,7 @@ contractSuite("the fake", () => {
     sourceOf(pod) === code.broken ? new SpecializationFailed({ message: "SyntaxError" }) : Effect.void
   return {
     ...backend,
-    namespace: async () => ((await pods()).script({ specialize }), backend.namespace()),
+    namespace: async () => ((await pods()).script({ specialize, claim: () => Effect.sleep(5) }), backend.namespace()),
     ask: async ({ address }) => code.wordOf(sourceOf(Option.getOrThrow((await pods()).at(address)))),
     crash: async (pod) => Effect.runPromise((await pods()).kill(pod)),
     exists: async ({ uid }) => (await pods()).list().some((pod) => pod.uid === uid)

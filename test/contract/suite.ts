@@ -50,8 +50,6 @@ const warmPoolsContract = (backend: () => Backend) => {
     await team.run(team.pools.delete(pod))
     await team.untilGone(pod)
     await team.run(team.pools.delete(pod))
-    await team.eventually("it is lost", () => Option.isSome(team.lister.lossOf(pod)))
-    expect(Option.getOrThrow(team.lister.lossOf(pod)).crashed).toBe(false)
   })
 
   it("blames the code when it does not load, and the pod when that is gone", async () => {

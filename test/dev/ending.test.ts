@@ -27,7 +27,7 @@ const oblivious = environment(
 
 const startUnruly = async () => {
   const dev = await startDev(project(oblivious, nodeFunction("f", unruly)))
-  await until("the pools are full", async () => (await dev.status()).pools.every((pool) => pool.ready === 1))
+  await until("the pools are full", async () => (await dev.status()).warmPools.every((pool) => pool.ready === 1))
   const gate = makeGate()
   dev.call(`/f${gate.query}`).catch(() => {})
   const pids = await gate.reached(2)

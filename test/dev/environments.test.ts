@@ -80,6 +80,6 @@ it("code that ends its process while it loads is a 500 with its last output", as
 
 it("at most three pods are kept warm", async () => {
   const dev = await startDev({ "specs/env.yaml": [environment("node", { poolsize: 50 })] })
-  await until("three are ready", async () => (await dev.status()).pools[0].ready === 3)
-  expect((await dev.status()).pools).toMatchObject([{ name: "node", desired: 3 }])
+  await until("three are ready", async () => (await dev.status()).warmPools[0].ready === 3)
+  expect((await dev.status()).warmPools).toMatchObject([{ name: "node", desired: 3 }])
 })
