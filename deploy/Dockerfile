@@ -2,10 +2,12 @@
 #   npm ci && docker build -f deploy/Dockerfile -t effission .
 ARG BASE=node:22-alpine
 FROM $BASE
-COPY dist/bin /app/bin
-COPY dist/page /app/dist/page
-COPY dist/fetcher.mjs package.json /app/
+WORKDIR /app
+COPY package.json ./
+COPY dist/bin dist/bin
+COPY dist/page dist/page
+COPY dist/fetcher.mjs dist/
 COPY --chmod=755 deploy/fetcher.sh /fetcher
-RUN chmod 755 /app/bin/effission.js && ln -s /app/bin/effission.js /usr/local/bin/effission
+RUN chmod 755 dist/bin/effission.js && ln -s /app/dist/bin/effission.js /usr/local/bin/effission
 USER 10001:10001
 ENTRYPOINT ["effission"]

@@ -86,3 +86,16 @@ it.each([
   [{ router: { replica: 3 } }, "replica"],
   [{ pods: { allow: ["everything"] } }, "allow"]
 ])("refuses %j", (values, cause) => expect(template(values)).rejects.toThrow(new RegExp(`Error:[^]*${cause}`)))
+
+it("narrows the alert rules to the job that its ServiceMonitor makes", async () => {
+  const objects = await render({ monitoring: { serviceMonitor: true, alerts: true, labels: { release: "prom" } } })
+  const [[monitor], [alerts]] = [ofKind(objects, "ServiceMonitor"), ofKind(objects, "PrometheusRule")]
+  const wanted = Object.entries(monitor.spec.selector.matchLabels)
+  const services = ofKind(objects, "Service").filter(({ metadata }) =>
+    wanted.every(([k, v]) => metadata.labels[k] === v)
+  )
+  expect(services.map(({ spec }) => spec.ports[0].name)).toEqual([monitor.spec.endpoints[0].port])
+  const jobs = alerts.spec.groups[0].rules.flatMap(({ expr }) => expr.match(/job="[^"]*"/g))
+  expect(new Set(jobs)).toEqual(new Set([`job="${services[0].metadata.name}"`]))
+  expect([monitor, alerts].map(({ metadata }) => metadata.labels.release)).toEqual(["prom", "prom"])
+})

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
 import { hostnameIn } from "./support/functions.js"
 import { useInstallation } from "./support/installation.js"
@@ -128,4 +129,16 @@ it("reports a pool that Fission left, and neither takes its pods nor offers Fiss
   expect((await team.call("hello")).status).toBe(200)
   expect(namesOf(await fissions())).toEqual(before)
   await eventually("it is reported", async () => JSON.stringify(await team.problems()).includes("poolmgr-node-old"))
+})
+
+it("serves the live page, and every series that the alert rules use", async () => {
+  const team = await useTenant(site, "metrics")
+  await team.apply(team.environment(), team.fn("hello", hostnameIn.node))
+  await team.warm()
+  await team.call("hello")
+  expect(await call(site.urls.admin)).toMatchObject({ status: 200, body: expect.stringContaining("<html") })
+  const scrapes = await Promise.all([site.urls.admin, site.urls.routerAdmin].map((url) => call(`${url}/metrics`)))
+  const served = scrapes.flatMap(({ body }) => body.match(/(?<=^# TYPE )\w+/gm))
+  const used = readFileSync("deploy/chart/alerts.yaml", "utf8").match(/\w+(?=\{job=)/g)
+  expect(served).toEqual(expect.arrayContaining(used))
 })
