@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { serveRouter } from "../../http/router/serve.js"
 import { DiagnosisLive } from "../../layers/Diagnosis.js"
+import { MetricsLive } from "../../layers/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/podClient/PodClient.js"
 import { eitherExecutor } from "../../layers/remote/fission/EitherExecutor.js"
 import { FissionExecutor } from "../../layers/remote/fission/FissionExecutor.js"
@@ -12,7 +13,7 @@ import { internalPortSettings, portSettings } from "../../services/settings/port
 import { read } from "../../services/settings/Setting.js"
 import { openAdminPort } from "../service.js"
 
-const Routing = DiagnosisLive.pipe(
+const Routing = Layer.merge(MetricsLive, DiagnosisLive).pipe(
   Layer.provideMerge(RouterLive),
   Layer.provide(PodClientLive),
   Layer.provideMerge(eitherExecutor({ effission: FissionExecutor, fission: FissionExecutor }))
