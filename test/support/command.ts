@@ -1,23 +1,16 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { type AddressInfo, createServer } from "node:net"
 import { fileURLToPath } from "node:url"
 import { onTestFinished } from "vitest"
 import { until } from "./until.js"
+
+export { freePort } from "./ports.js"
 
 export const BIN = fileURLToPath(new URL("../../dist/bin/effission.js", import.meta.url))
 
 export interface CommandOptions {
   readonly env?: Record<string, string | undefined>
   readonly cwd?: string
-}
-
-export const freePort = async (): Promise<number> => {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const { port } = server.address() as AddressInfo
-  await once(server.close(), "close")
-  return port
 }
 
 /** Starts the bundled command in its own process group, as a shell does. It is killed when the running test ends. */

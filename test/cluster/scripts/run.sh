@@ -5,7 +5,7 @@ set -euo pipefail
 . "$(dirname "$0")/env.sh"
 cd "$HERE/../../.."
 tests=(node node_modules/vitest/vitest.mjs run --config test/cluster/vitest.config.js "$@")
-[ -z "${FISSION_BIN:-}" ] || FISSION_BIN=$(realpath "$FISSION_BIN")
+[ -z "${FISSION_BIN:-}" ] || FISSION_BIN=$(tr , '\n' <<<"$FISSION_BIN" | xargs -d '\n' realpath -e | paste -sd ,)
 node scripts/build.js
 
 if [ -n "${E2E_KUBECONFIG:-}" ]; then
