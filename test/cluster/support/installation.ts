@@ -48,7 +48,9 @@ export const installation = (stem: string, values = {}) => {
 
     async install() {
       await createNamespace(name, { "pod-security.kubernetes.io/enforce": "restricted" })
-      await helm("install", {})
+      // Helm 4 applies crds/ over those that are there, and fails if they are someone else's.
+      const hasCrds = (await kubectl("get", "crd", "functions.fission.io", "--ignore-not-found", "-o", "name")) !== ""
+      await helm("install", `--skip-crds=${hasCrds}`, {})
       const services = await get("services", ...inNamespace)
       const at = (suffix, port) => {
         const service = services.find(({ metadata }) => metadata.name === `${name}-${suffix}`)
