@@ -1,8 +1,11 @@
 #!/usr/bin/env node
 import manifest from "../../package.json" with { type: "json" }
+import { check } from "./check/command.js"
 import { dev } from "./dev/command.js"
 import { executor } from "./executor/command.js"
 import { fetcher } from "./fetcher/command.js"
+import { init } from "./init/command.js"
+import { render } from "./render/command.js"
 import { router } from "./router/command.js"
 import { runCli } from "./runCli.js"
 import { runMain } from "./runMain.js"
@@ -10,7 +13,10 @@ import { status } from "./status/command.js"
 
 const commands = [
   // One a line, in the order of the help.
+  init,
   dev,
+  check,
+  render,
   status,
   router,
   executor,

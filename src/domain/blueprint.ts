@@ -29,7 +29,7 @@ export interface Definition {
 
 export type Lookup = <K extends Kind>(kind: K, name: ObjectName) => Option.Option<ObjectOf<K>>
 
-const isEmpty = (archive: Archive): boolean => archive.literal === "" && archive.url === "" && !archive.oci
+export const isEmpty = (archive: Archive): boolean => archive.literal === "" && archive.url === "" && !archive.oci
 
 /**
  * The code to serve, given what was served before. A build that is under way or has failed leaves `deployment` as it

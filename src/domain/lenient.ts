@@ -105,7 +105,7 @@ const structOf = (fields: ReadonlyArray<Field>): Reader => {
       if (field !== undefined && key !== field.name && (raw[field.name] ?? "") !== "") {
         warn(key, `is ignored, since ${field.name} is there too`)
       } else if (field?.read !== undefined) result[field.name] = readAt(key, field.read, value, walk)
-      else if (walk.verbatim) result[field?.name ?? key] = asJson(value)
+      else if (walk.verbatim) result[field?.name ?? key] = asJson(value, false)
     }
     for (const { name } of required) {
       if (name in result) continue

@@ -49,14 +49,20 @@ export const show = (value: unknown): string => {
 const TEXT_FIELDS = new Set(["name", "key", "value", "values", "command", "args", "image", "cpu", "memory"])
 const TEXT_MAPS = new Set(["limits", "requests", "nodeSelector", "labels", "matchLabels", "annotations"])
 
-/** JSON for a value whose type we do not know, without its nulls, which Go reads as absence. */
-export const asJson = (value: unknown, field = "", parent = ""): unknown => {
-  if (Array.isArray(value)) return value.flatMap((item) => (item == null ? [] : [asJson(item, field, parent)]))
-  if (isMapping(value)) {
-    return Object.fromEntries(
-      Object.entries(value).flatMap(([key, item]) => (item == null ? [] : [[key, asJson(item, key, field)]]))
-    )
+/**
+ * JSON for a value whose type we do not know, without its nulls, which Go reads as absence. `isPodPart` says that
+ * the names in `TEXT_FIELDS` have their meaning in it.
+ */
+export const asJson = (root: unknown, isPodPart = true): unknown => {
+  const convert = (value: unknown, field: string, parent: string): unknown => {
+    if (Array.isArray(value)) return value.flatMap((item) => (item == null ? [] : [convert(item, field, parent)]))
+    if (isMapping(value)) {
+      return Object.fromEntries(
+        Object.entries(value).flatMap(([key, item]) => (item == null ? [] : [[key, convert(item, key, field)]]))
+      )
+    }
+    if (TEXT_MAPS.has(parent) || (isPodPart && TEXT_FIELDS.has(field))) return asText(value)
+    return value instanceof Unquoted ? value.value : typeof value === "object" ? asText(value) : value
   }
-  if (TEXT_FIELDS.has(field) || TEXT_MAPS.has(parent)) return asText(value)
-  return value instanceof Unquoted ? value.value : typeof value === "object" ? asText(value) : value
+  return convert(root, "", "")
 }

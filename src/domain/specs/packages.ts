@@ -1,5 +1,6 @@
 /** Turns the Packages of spec files into ones that a pod can fetch. */
 import * as Either from "effect/Either"
+import { isEmpty } from "../blueprint.js"
 import { findingAt } from "../lenient.js"
 import { didYouMean } from "../nearest.js"
 import type { Archive, CatalogObject, Package } from "../objects.js"
@@ -9,9 +10,9 @@ import { type Entry, problemAt } from "./specFile.js"
 
 const ARCHIVE_SCHEME = "archive://"
 
-export type ArchiveField = "deployment" | "source"
+const NO_ARCHIVE: Archive = { type: "", literal: "", url: "", checksum: { type: "", sum: "" } }
 
-export const isEmptyArchive = ({ literal, url, oci }: Archive): boolean => literal === "" && url === "" && !oci
+type ArchiveField = "deployment" | "source"
 
 /** The name of the ArchiveUploadSpec that the archive refers to. */
 export const uploadNameOf = ({ url }: Archive): string | undefined =>
@@ -19,7 +20,9 @@ export const uploadNameOf = ({ url }: Archive): string | undefined =>
 
 /** There is no builder here, so a Package with only source runs that. */
 export const servedField = ({ spec }: Package): ArchiveField =>
-  isEmptyArchive(spec.deployment) && !isEmptyArchive(spec.source) ? "source" : "deployment"
+  isEmpty(spec.deployment) && !isEmpty(spec.source) ? "source" : "deployment"
+
+export const servedUploadOf = (pkg: Package): string | undefined => uploadNameOf(pkg.spec[servedField(pkg)])
 
 export const isPackageEntry = (entry: Entry<CatalogObject>): entry is Entry<Package> => entry.value.kind === "Package"
 
@@ -31,12 +34,6 @@ export interface Snapshot {
 /** Each ArchiveUploadSpec's content, or why it has none. */
 export type Snapshots = ReadonlyMap<string, Either.Either<Snapshot, string>>
 
-export const unknownArchive = (entry: Entry<Package>, field: ArchiveField, known: Iterable<string>): Problem => {
-  const name = uploadNameOf(entry.value.spec[field]) ?? ""
-  const cause = `names the archive ${name}, but no ArchiveUploadSpec has that name${didYouMean(name, known)}`
-  return problemAt(entry, findingAt(["spec", field, "url"], cause))
-}
-
 export const servedPackage = (
   entry: Entry<Package>,
   snapshots: Snapshots,
@@ -47,12 +44,21 @@ export const servedPackage = (
   const archive = spec[field]
   const problems: Array<Problem> = []
   const warn = (message: string) => problems.push(problemAt(entry, { path: ["spec", field], message }, "warning"))
-  const done = (deployment: Archive, buildstatus: string, buildlog = status.buildlog) => ({
-    object: { ...entry.value, spec: { ...spec, deployment }, status: { ...status, buildstatus, buildlog } },
+  const done = (deployment: Archive, buildstatus: string) => ({
+    object: { ...entry.value, spec: { ...spec, deployment }, status: { ...status, buildstatus } },
+    problems
+  })
+  // Packing stands in for a build: while it fails, the code that was last packed goes on serving.
+  const failed = (buildlog: string) => ({
+    object: {
+      ...entry.value,
+      spec: { ...spec, source: archive, deployment: NO_ARCHIVE },
+      status: { ...status, buildstatus: "failed", buildlog }
+    },
     problems
   })
 
-  if (field === "source") warn("has only source, which is served unbuilt: install its dependencies in the project")
+  if (field === "source") warn("has only source, which is served unbuilt: no builder installs its dependencies")
   for (const { message } of fixedMountsIn(Buffer.from(archive.literal, "base64").toString())) warn(message)
   // Fission's CLI writes `pending` for a builder to act on. Any other status was copied from a cluster, and holds.
   const buildstatus = field === "source" || /^(pending)?$/.test(status.buildstatus) ? "none" : status.buildstatus
@@ -61,11 +67,12 @@ export const servedPackage = (
 
   const snapshot = snapshots.get(name)
   if (snapshot === undefined) {
-    const problem = unknownArchive(entry, field, uploadNames)
+    const cause = `names the archive ${name}, but no ArchiveUploadSpec has that name${didYouMean(name, uploadNames)}`
+    const problem = problemAt(entry, findingAt(["spec", field, "url"], cause))
     problems.push(problem)
-    return done(archive, "failed", problem.message)
+    return failed(problem.message)
   }
-  if (Either.isLeft(snapshot)) return done(archive, "failed", `archive ${name}: ${snapshot.left}`)
+  if (Either.isLeft(snapshot)) return failed(`archive ${name}: ${snapshot.left}`)
   const { url, sha256 } = snapshot.right
-  return done({ type: "url", literal: "", url, checksum: { type: "sha256", sum: sha256 } }, buildstatus)
+  return done({ ...NO_ARCHIVE, type: "url", url, checksum: { type: "sha256", sum: sha256 } }, buildstatus)
 }

@@ -71,24 +71,32 @@ export const apiVersionOf = (kind: Kind): string => (kind === "Secret" || kind =
 
 const textAt = (value: unknown, ...path: ReadonlyArray<string>): string => asText(path.reduce(fieldOf, value)) ?? ""
 
-/** Adds one document, or one item of a list, to `specs`. */
+/** Names an object even when it does not decode. */
+export const originOf = (kind: string, raw: unknown): Origin =>
+  kind === "ArchiveUploadSpec"
+    ? { kind, namespace: "", name: textAt(raw, "name") }
+    : { kind, namespace: textAt(raw, "metadata", "namespace") || "default", name: textAt(raw, "metadata", "name") }
+
+const reporter =
+  (specs: Specs, origin: Origin) =>
+  (findings: ReadonlyArray<Finding>, severity?: "warning"): void => {
+    for (const finding of findings) specs.problems.push(problemAt(origin, finding, severity))
+  }
+
+export const addObject = (specs: Specs, kind: Kind, origin: Origin, raw: unknown): void => {
+  const decoded = decodeObject(kind, raw)
+  if (Either.isLeft(decoded)) return reporter(specs, origin)(decoded.left.findings)
+  reporter(specs, origin)(decoded.right.warnings, "warning")
+  specs.objects.push({ ...origin, value: decoded.right.object, raw })
+}
+
+/** Adds one document, or one item of a list of the kind `listed`. */
 export const addDocument = (specs: Specs, file: string, { value: raw, lineOf }: YamlDocument, listed = ""): void => {
   if (raw === null) return
   const kind = textAt(raw, "kind") || listed
   const apiVersion = textAt(raw, "apiVersion")
-  const origin: Origin =
-    kind === "ArchiveUploadSpec"
-      ? { kind, namespace: "", name: textAt(raw, "name"), file, lineOf }
-      : {
-          kind,
-          namespace: textAt(raw, "metadata", "namespace") || "default",
-          name: textAt(raw, "metadata", "name"),
-          file,
-          lineOf
-        }
-  const report = (findings: ReadonlyArray<Finding>, severity?: "warning"): void => {
-    for (const finding of findings) specs.problems.push(problemAt(origin, finding, severity))
-  }
+  const origin = { ...originOf(kind, raw), file, lineOf }
+  const report = reporter(specs, origin)
   const items = fieldOf(raw, "items")
 
   if (kind === "") {
@@ -108,13 +116,7 @@ export const addDocument = (specs: Specs, file: string, { value: raw, lineOf }: 
     report(warnings, "warning")
     if (errors.length === 0) specs.archives.push({ ...origin, value, raw })
   } else if (isKind(kind) && (apiVersion === "" || apiVersion === apiVersionOf(kind))) {
-    Either.match(decodeObject(kind, raw), {
-      onLeft: ({ findings }) => report(findings),
-      onRight: ({ object, warnings }) => {
-        report(warnings, "warning")
-        specs.objects.push({ ...origin, value: object, raw })
-      }
-    })
+    addObject(specs, kind, origin, raw)
   } else if (isKind(kind) && /fission|^[^/]*$/i.test(apiVersion)) {
     report([findingAt(["apiVersion"], `must be ${apiVersionOf(kind)}, not ${show(apiVersion)}`)])
   } else if (kind !== "DeploymentConfig" || origin.name !== "") {

@@ -7,8 +7,9 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { type CatalogObject, describeRef, type ObjectName, refOf } from "../../domain/objects.js"
-import { isPackageEntry, servedField, uploadNameOf } from "../../domain/specs/packages.js"
+import { builtArchive } from "../../domain/blueprint.js"
+import { type Archive, type CatalogObject, describeRef, type ObjectName, refOf } from "../../domain/objects.js"
+import { isPackageEntry, servedUploadOf } from "../../domain/specs/packages.js"
 import { stamp } from "../../domain/stamp.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Problems } from "../../services/Problems.js"
@@ -45,7 +46,7 @@ const routesOf = ({ survey, problems }: Reading): Served => ({
 
 const codeRootsOf = ({ survey }: Reading, { namespace, name }: ObjectName): ReadonlyArray<string> => {
   const entry = survey.specs.objects.filter(isPackageEntry).find((it) => it.namespace === namespace && it.name === name)
-  const upload = entry && survey.uploads.get(uploadNameOf(entry.value.spec[servedField(entry.value)]) ?? "")
+  const upload = entry && survey.uploads.get(servedUploadOf(entry.value) ?? "")
   return upload !== undefined && Either.isRight(upload.listing) ? upload.listing.right.roots : []
 }
 
@@ -68,7 +69,7 @@ export const SpecFolderCatalog = (
       let current = reader.first
       let published = new Map<string, CatalogObject>()
       // A Package whose archive breaks is published as a failed build, so its last snapshot goes on serving.
-      const lastBuilt = new Map<string, string>()
+      const lastBuilt = new Map<string, Archive>()
 
       const publish = (reading: Reading): void => {
         const served = routesOnly ? routesOf(reading) : servedFrom(reading)
@@ -79,8 +80,8 @@ export const SpecFolderCatalog = (
         const remove = [...published].flatMap(([key, object]) => (next.has(key) ? [] : [refOf(object)]))
         for (const ref of remove) lastBuilt.delete(describeRef(ref))
         for (const [key, object] of next) {
-          if (object.kind !== "Package" || !["none", "succeeded"].includes(object.status.buildstatus)) continue
-          lastBuilt.set(key, object.spec.deployment.checksum.sum)
+          const archive = object.kind === "Package" ? builtArchive(object, lastBuilt.get(key)) : undefined
+          if (archive !== undefined) lastBuilt.set(key, archive)
         }
         current = reading
         published = next
@@ -91,12 +92,12 @@ export const SpecFolderCatalog = (
       publish(current)
       markSynced()
       yield* Effect.addFinalizer(() => Effect.sync(() => problems.set(source, [])))
-      const packed = () => [...current.archives.values()].filter(Either.isRight).map(({ right }) => right.sha256)
-      yield* follow(
-        reader,
-        publish,
-        makePruner(reader.folder, () => new Set([...lastBuilt.values(), ...packed()]))
-      )
+      const inUse = (): ReadonlySet<string> =>
+        new Set([
+          ...Array.from(lastBuilt.values(), ({ checksum }) => checksum.sum),
+          ...[...current.archives.values()].filter(Either.isRight).map(({ right }) => right.sha256)
+        ])
+      yield* follow(reader, publish, makePruner(reader.folder, inUse))
 
       return Context.make(Catalog, catalog).pipe(
         Context.add(Project, {

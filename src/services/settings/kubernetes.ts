@@ -206,3 +206,10 @@ export const leaderSettings = {
     parser: duration
   }
 } satisfies Settings
+
+/** What decides whether a tenant's object is allowed. */
+export const tenantSettings = {
+  installation: scopeSettings.installation,
+  ownNamespace: scopeSettings.ownNamespace,
+  leaves: podSettings.leaves
+} satisfies Settings

@@ -1,4 +1,4 @@
-import { bytes, type Settings } from "./Setting.js"
+import { bytes, oneOf, type Settings, text } from "./Setting.js"
 
 export const specSettings = {
   specBytesMax: {
@@ -7,5 +7,42 @@ export const specSettings = {
     about: "The largest spec file that is read",
     fallback: "8MiB",
     parser: bytes
+  }
+} satisfies Settings
+
+export const renderSettings = {
+  out: {
+    flag: "out",
+    variable: "EFFISSION_RENDER_OUT",
+    about: "The folder for archives that are too large to stand in a manifest",
+    fallback: "",
+    parser: text
+  },
+  archiveUrl: {
+    flag: "archive-url",
+    variable: "EFFISSION_ARCHIVE_URL",
+    about: "The URL under which the cluster will find the files of that folder",
+    fallback: "",
+    parser: text
+  }
+} satisfies Settings
+
+export const initSettings = {
+  language: {
+    flag: "language",
+    variable: "EFFISSION_INIT_LANGUAGE",
+    about: "The language of the first function",
+    fallback: "all",
+    parser: oneOf("node", "python", "php", "all")
+  }
+} satisfies Settings
+
+export const checkSettings = {
+  namespace: {
+    flag: "namespace",
+    variable: "EFFISSION_CHECK_NAMESPACE",
+    about: "The one namespace that --cluster reads; all of them if empty",
+    fallback: "",
+    parser: text
   }
 } satisfies Settings

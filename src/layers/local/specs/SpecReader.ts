@@ -4,7 +4,7 @@ import type * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
-import { type ArchiveField, isPackageEntry, servedField, uploadNameOf } from "../../../domain/specs/packages.js"
+import { isPackageEntry, servedUploadOf } from "../../../domain/specs/packages.js"
 import { problemAt, type Specs } from "../../../domain/specs/specFile.js"
 import type { Problem } from "../../../domain/status.js"
 import { archiveSettings } from "../../../services/settings/archives.js"
@@ -17,7 +17,7 @@ import { locate, type Location, SpecsUnreadable } from "./location.js"
 import { FileChanged, pack, type Packed } from "./pack.js"
 import { survey, type Survey, type SurveyPlan } from "./survey.js"
 
-/** `routes` packs nothing, `serve` what runs here, and `ship` all that a cluster needs, compressed. */
+/** `routes` packs nothing, `serve` packs fast, and `ship` packs small. */
 export type Purpose = "routes" | "serve" | "ship"
 
 export interface Reading {
@@ -38,16 +38,8 @@ export interface SpecReader {
   readonly first: Reading
 }
 
-const wantedFor =
-  (purpose: Purpose) =>
-  (specs: Specs): ReadonlySet<string> =>
-    new Set(
-      specs.objects.filter(isPackageEntry).flatMap(({ value }) => {
-        const fields: Array<ArchiveField> =
-          purpose === "ship" ? ["deployment", "source"] : purpose === "serve" ? [servedField(value)] : []
-        return fields.flatMap((field) => uploadNameOf(value.spec[field]) ?? [])
-      })
-    )
+const uploadsInUse = (specs: Specs): ReadonlySet<string> =>
+  new Set(specs.objects.filter(isPackageEntry).flatMap(({ value }) => servedUploadOf(value) ?? []))
 
 const makePacker = (packOne: (listing: Listing, pause: Pause) => Promise<Packed>) => {
   let byVersion = new Map<string, Packed>()
@@ -103,7 +95,13 @@ export const openSpecs = (
     const folder = yield* temporaryFolder
     // A cluster is shared, and Fission 1.27 refuses a route for `/`.
     const routeOf = (name: string): string => (purpose === "ship" ? `/${name}` : "/")
-    const plan: SurveyPlan = { location, limits, specBytesMax, routeOf, wanted: wantedFor(purpose) }
+    const plan: SurveyPlan = {
+      location,
+      limits,
+      specBytesMax,
+      routeOf,
+      wanted: purpose === "routes" ? () => new Set() : uploadsInUse
+    }
     const packAll = makePacker((listing, pause) => {
       // A cleaner of temporary files may have been by.
       mkdirSync(folder, { recursive: true, mode: 0o700 })

@@ -6,6 +6,7 @@ import { readdirSync, type Stats, statSync } from "node:fs"
 import { isAbsolute, relative } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { getSystemErrorMap } from "node:util"
+import * as Data from "effect/Data"
 
 export type Pause = () => Promise<void> | undefined
 
@@ -27,6 +28,8 @@ export const shown = (path: string): string => {
   const short = relative(process.cwd(), path)
   return short.startsWith("..") || isAbsolute(short) ? path : short || "."
 }
+
+export class CannotWrite extends Data.TaggedError("CannotWrite")<{ readonly message: string }> {}
 
 /** A fault of the user's files, in words for them. */
 export class FileFault extends Error {}

@@ -11,6 +11,7 @@ export interface Packed {
   readonly path: string
   readonly sha256: string
   readonly size: number
+  readonly isZip: boolean
   readonly remarks: ReadonlyArray<{ readonly file: string; readonly line: number; readonly message: string }>
 }
 
@@ -75,7 +76,7 @@ export const pack = async (
     const sha256 = hash.digest("hex")
     const path = join(folder, sha256)
     renameSync(draft, path)
-    return { path, sha256, size, remarks }
+    return { path, sha256, size, isZip: !bare || members.some(({ name }) => name.endsWith(".zip")), remarks }
   } finally {
     closeSync(descriptor)
     rmSync(draft, { force: true })

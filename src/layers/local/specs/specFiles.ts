@@ -30,9 +30,9 @@ export interface SpecScan {
 const IGNORE_FILE = ".specignore"
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
-const faulty = (file: string, cause: string, severity: "error" | "warning" = "error"): SpecFile => ({
+const faulty = (file: string, cause: string): SpecFile => ({
   source: Buffer.from(cause),
-  specs: noSpecs(fileProblem(file, cause.replace(`${file}: `, ""), { severity }))
+  specs: noSpecs(fileProblem(file, cause.replace(`${file}: `, "")))
 })
 
 const madeUp = (path: string, language: Language, { routeOf, specBytesMax }: SpecScan): SpecFile => {
@@ -104,6 +104,7 @@ export const readSpecFiles = async (
     // What the walk did not reach may still be there.
     return new Map([...known, ...files, [shown(path), faulty(shown(path), causeOf(error))]])
   }
-  if (files.size === 0) files.set(shown(path), faulty(shown(path), "no *.yaml or *.yml file is here", "warning"))
+  if (files.size === 0)
+    files.set(shown(path), faulty(shown(path), "no *.yaml or *.yml file is here; `effission init` writes some"))
   return files
 }

@@ -1,0 +1,11 @@
+import { archiveSettings } from "../../services/settings/archives.js"
+import { renderSettings, specSettings } from "../../services/settings/specs.js"
+import { command } from "../command.js"
+import { specPath } from "../specPath.js"
+
+export const render = command("render", {
+  about: "Packs the code and prints manifests for kubectl apply",
+  settings: [renderSettings, specSettings, archiveSettings],
+  args: { path: specPath },
+  run: async ({ path }) => (await import("./run.js")).run(path)
+})

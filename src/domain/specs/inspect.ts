@@ -1,0 +1,179 @@
+/** What is wrong with objects that each decode: their references, their routes, and what they ask of a cluster. */
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import { type Lookup, makeDefine, referencesOf } from "../blueprint.js"
+import { COMMAND_ANNOTATION } from "../environment.js"
+import { droppedFields } from "../kubernetes/merge.js"
+import { poolPodSpec } from "../kubernetes/podSpec.js"
+import { secretFault, type TenantOptions } from "../kubernetes/tenantRules.js"
+import type { FieldPath } from "../lenient.js"
+import { didYouMean } from "../nearest.js"
+import {
+  type CatalogObject,
+  describeRef,
+  type Environment,
+  type FissionFunction,
+  type HTTPTrigger,
+  type Kind,
+  type ObjectName,
+  type ObjectOf,
+  type ObjectRef
+} from "../objects.js"
+import { MIN_PODS_ANNOTATION, minPodsOf } from "../policy.js"
+import { compileRoute, missingFunction, routeWarning } from "../routing/route.js"
+import { RouteTable } from "../routing/RouteTable.js"
+import { isError, type Problem } from "../status.js"
+import { type Entry, keyOf, problemAt } from "./specFile.js"
+
+export interface Inspection extends TenantOptions {
+  /** A cluster's objects are all there is. Specs may leave Secrets to the cluster, whose operator may give leave. */
+  readonly onCluster: boolean
+  readonly ownNamespace: string
+  /** Already reported. Nothing is blamed for referring to an object that has an error among these. */
+  readonly known: ReadonlyArray<Problem>
+}
+
+interface Context extends Inspection {
+  readonly lookup: Lookup
+  readonly isFaulty: (ref: ObjectRef) => boolean
+  readonly hint: (ref: ObjectRef) => string
+}
+
+type Remark = readonly [path: FieldPath, message: string, severity?: "warning" | undefined]
+
+const onlyOnCluster = ({ onCluster }: Context): "warning" | undefined => (onCluster ? undefined : "warning")
+
+/** In the order of `referencesOf`. */
+const referencePaths = ({ spec }: FissionFunction): ReadonlyArray<FieldPath> => [
+  ["spec", "environment", "name"],
+  ["spec", "package", "packageref", "name"],
+  ...spec.secrets.map((_, index) => ["spec", "secrets", index]),
+  ...spec.configmaps.map((_, index) => ["spec", "configmaps", index])
+]
+
+function* referenceRemarks(fn: FissionFunction, context: Context): Iterable<Remark> {
+  const paths = referencePaths(fn)
+  for (const [index, ref] of referencesOf(fn).entries()) {
+    const path = paths[index] ?? []
+    const found = Option.getOrUndefined(context.lookup(ref.kind, ref))
+    const barred = found?.kind === "Secret" ? secretFault(context.installation, found) : undefined
+    if (ref.name === "") yield [path, `the Function names no ${ref.kind}`]
+    else if (ref.namespace !== fn.metadata.namespace) {
+      yield [path, `${describeRef(ref)} is in another namespace; a Function may use only its own`]
+    } else if (barred !== undefined) yield [path, `${describeRef(ref)} ${barred}`, onlyOnCluster(context)]
+    else if (found !== undefined || context.isFaulty(ref)) continue
+    else if (context.onCluster || ref.kind === "Environment" || ref.kind === "Package") {
+      yield [path, `${describeRef(ref)} does not exist${context.hint(ref)}`]
+    } else {
+      const message = `${describeRef(ref)} is not in the specs, so the Function runs only on a cluster that has it`
+      yield [path, message + context.hint(ref), "warning"]
+    }
+  }
+}
+
+function* functionRemarks(fn: FissionFunction, context: Context): Iterable<Remark> {
+  const { blueprint } = makeDefine(context)(fn)
+  const cause = Either.isLeft(blueprint) ? blueprint.left : undefined
+  if (fn.spec.InvokeStrategy.ExecutionStrategy.ExecutorType !== "poolmgr") {
+    return yield [["spec", "InvokeStrategy", "ExecutionStrategy", "ExecutorType"], cause?.message ?? ""]
+  }
+  yield* referenceRemarks(fn, context)
+  if (fn.metadata.namespace === context.ownNamespace) {
+    const message = `on a cluster, no function is served in the installation's own namespace`
+    yield [["metadata", "namespace"], message, onlyOnCluster(context)]
+  }
+  if (cause?._tag === "NotSupported") {
+    yield [["spec", cause.feature === "oci" ? "package" : "environment"], cause.message]
+  } else if (cause?._tag === "PackageNotBuilt" && !referencesOf(fn).some(context.isFaulty)) {
+    yield [["spec", "package"], cause.message]
+  }
+  if (minPodsOf(fn) === undefined) {
+    const path = ["metadata", "annotations", MIN_PODS_ANNOTATION]
+    yield [path, `the annotation ${MIN_PODS_ANNOTATION} is no whole number, and is ignored`, "warning"]
+  }
+  if (fn.spec.podspec !== undefined) {
+    yield [["spec", "podspec"], "spec.podspec has no effect on a pod from a pool; set it on the Environment", "warning"]
+  }
+}
+
+function* environmentRemarks(environment: Environment, context: Context): Iterable<Remark> {
+  const { runtime } = environment.spec
+  const path = ["spec", "runtime"]
+  const where = context.onCluster ? "" : "on a cluster, "
+  const fetcher = { image: "fetcher", pullPolicy: "", resources: {}, isOurs: true, hasKeys: true }
+  const pod = poolPodSpec(environment, { ...context, fetcher, runtimePullPolicy: "", podSpecPatch: {} })
+  const isCommandOnly = runtime.image === "" && COMMAND_ANNOTATION in environment.metadata.annotations
+  for (const fault of Either.isLeft(pod) ? pod.left : []) {
+    yield [path, where + fault, runtime.image === "" && !isCommandOnly ? undefined : onlyOnCluster(context)]
+  }
+  for (const field of droppedFields(runtime.podspec ?? {})) {
+    yield [[...path, "podspec", field], `spec.runtime.podspec.${field} has no effect, here as in Fission`, "warning"]
+  }
+}
+
+function* routeProblems(entries: ReadonlyArray<Entry<HTTPTrigger>>, context: Context): Iterable<Problem> {
+  const table = new RouteTable()
+  const served = []
+  for (const entry of entries) {
+    const path = ["spec", entry.value.spec.prefix ? "prefix" : "relativeurl"]
+    const route = compileRoute(entry.value)
+    if (Either.isLeft(route)) {
+      const field = /\b(functionref|functionweights|host|corsConfig|method)\b/.exec(route.left)?.[1]
+      const at = field?.startsWith("function") ? "functionref" : field === "method" ? "methods" : field
+      yield problemAt(entry, { path: at === undefined ? path : ["spec", at], message: route.left })
+      continue
+    }
+    const missing = route.right.functions
+      .map(([name]): ObjectRef => ({ kind: "Function", namespace: entry.namespace, name }))
+      .filter((ref) => Option.isNone(context.lookup(ref.kind, ref)))
+    for (const ref of missing.filter((ref) => !context.isFaulty(ref))) {
+      const message = missingFunction(ref.namespace, ref.name) + context.hint(ref)
+      yield problemAt(entry, { path: ["spec", "functionref", "name"], message })
+    }
+    if (missing.length > 0) continue
+    table.add(route.right)
+    served.push({ entry, path, route: route.right })
+  }
+  for (const { entry, path, route } of served) {
+    const message = routeWarning(route, table.shadowOf(route))
+    if (message !== undefined) yield problemAt(entry, { path, message }, "warning")
+  }
+}
+
+/** Comparing each missing name with all that exist is quadratic. */
+const HINTS_MAX = 50
+
+export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection: Inspection): Array<Problem> => {
+  const objects = new Map(entries.map((entry) => [keyOf(entry), entry.value]))
+  const faulty = new Set(inspection.known.filter(isError).map(keyOf))
+  let hints = 0
+  const context: Context = {
+    ...inspection,
+    lookup: <K extends Kind>(kind: K, name: ObjectName) =>
+      Option.fromNullable(objects.get(keyOf({ ...name, kind })) as ObjectOf<K> | undefined),
+    isFaulty: (ref) => {
+      const object = objects.get(keyOf(ref))
+      // In specs, a failed build is an archive that could not be packed.
+      const unpacked = !inspection.onCluster && object?.kind === "Package" && object.status.buildstatus === "failed"
+      return faulty.has(keyOf(ref)) || (unpacked && object.spec.source.url.startsWith("archive:"))
+    },
+    hint: (ref) => {
+      if (++hints > HINTS_MAX) return ""
+      const kin = entries.filter(({ kind }) => kind === ref.kind)
+      const elsewhere = kin.find(({ name }) => name === ref.name)
+      const near = kin.filter(({ namespace }) => namespace === ref.namespace).map(({ name }) => name)
+      return elsewhere ? `; the namespace ${elsewhere.namespace} has one` : didYouMean(ref.name, near)
+    }
+  }
+  const remarksOf = (object: CatalogObject): Iterable<Remark> => {
+    if (object.kind === "Function") return functionRemarks(object, context)
+    return object.kind === "Environment" ? environmentRemarks(object, context) : []
+  }
+  const triggers = entries.filter((entry): entry is Entry<HTTPTrigger> => entry.kind === "HTTPTrigger")
+  return [
+    ...entries.flatMap((entry) =>
+      Array.from(remarksOf(entry.value), ([path, message, severity]) => problemAt(entry, { path, message }, severity))
+    ),
+    ...routeProblems(triggers, context)
+  ]
+}

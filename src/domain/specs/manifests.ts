@@ -1,0 +1,124 @@
+/** Objects as `kubectl apply` takes them, under our CRDs and those of Fission 1.22 and 1.27. */
+import { stringify } from "yaml"
+import { tidyObject } from "../decode.js"
+import type { CatalogObject, ObjectName } from "../objects.js"
+import { asJson, isMapping } from "../scalars.js"
+import { apiVersionOf, type Entry } from "./specFile.js"
+
+export type Manifest = Readonly<Record<string, unknown>>
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+const ANNOTATION_BYTES_MAX = 256 * 1024
+/** For the annotations that others add. */
+const MARGIN_BYTES = 2048
+
+/** An object that was copied from a cluster has these, and another cluster would refuse them or act on them. */
+const SERVER_FIELDS = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "managedFields",
+  "ownerReferences",
+  "selfLink"
+]
+
+export const mappingOf = (value: unknown): Manifest => (isMapping(value) ? value : {})
+
+export const without = (value: unknown, ...keys: ReadonlyArray<string>): Manifest =>
+  Object.fromEntries(Object.entries(mappingOf(value)).filter(([key]) => !keys.includes(key)))
+
+/** Lays `over` on `base`, mapping by mapping. */
+const overlay = (base: unknown, over: Manifest): Manifest => ({
+  ...mappingOf(base),
+  ...Object.fromEntries(
+    Object.entries(over).flatMap(([key, value]) =>
+      value === undefined ? [] : [[key, isMapping(value) ? overlay(mappingOf(base)[key], value) : value]]
+    )
+  )
+})
+
+/** The fields that a CRD requires, or that its rules read without asking whether they are there. */
+const requiredOf = (object: CatalogObject): Manifest => {
+  const reference = ({ namespace, name }: ObjectName) => ({ name, namespace: namespace || object.metadata.namespace })
+  const unlessEmpty = <A>(items: ReadonlyArray<A>) => (items.length === 0 ? undefined : items)
+  const pod = (podspec: Manifest | undefined) => podspec && { containers: podspec["containers"] ?? [] }
+  switch (object.kind) {
+    case "Function": {
+      const { environment, package: pkg, secrets, configmaps, InvokeStrategy, podspec } = object.spec
+      const { StrategyType, ExecutionStrategy } = InvokeStrategy
+      return {
+        environment: reference(environment),
+        package: { packageref: pkg.packageref.name ? reference(pkg.packageref) : undefined },
+        secrets: unlessEmpty(secrets.map(reference)),
+        configmaps: unlessEmpty(configmaps.map(reference)),
+        InvokeStrategy: { StrategyType, ExecutionStrategy: { ExecutorType: ExecutionStrategy.ExecutorType } },
+        podspec: pod(podspec)
+      }
+    }
+    case "Environment": {
+      const { version, runtime } = object.spec
+      const container = runtime.container && { name: runtime.container["name"] || object.metadata.name }
+      return { version, runtime: { image: runtime.image, container, podspec: pod(runtime.podspec) } }
+    }
+    case "Package":
+      return { environment: reference(object.spec.environment) }
+    case "HTTPTrigger": {
+      const { relativeurl, method, methods, functionref } = object.spec
+      return {
+        relativeurl,
+        method: method.toUpperCase() || undefined,
+        methods: unlessEmpty(methods.map((name) => name.toUpperCase())),
+        functionref: { type: functionref.type, name: functionref.name }
+      }
+    }
+    default:
+      return {}
+  }
+}
+
+const withoutServerFields = (manifest: Manifest): Manifest => {
+  const metadata = without(manifest["metadata"], ...SERVER_FIELDS)
+  const annotations = metadata["annotations"] ? without(metadata["annotations"], LAST_APPLIED) : undefined
+  return { ...without(manifest, "status"), metadata: { ...metadata, annotations } }
+}
+
+export const manifestOf = ({ value: object, raw }: Entry<CatalogObject>): Manifest => {
+  const { kind, metadata } = object
+  const head = {
+    apiVersion: apiVersionOf(kind),
+    kind,
+    metadata: { name: metadata.name, namespace: metadata.namespace }
+  }
+  const written = withoutServerFields({ ...head, ...mappingOf(tidyObject(kind, raw)) })
+  return overlay(written, { ...head, spec: "spec" in object ? requiredOf(object) : undefined })
+}
+
+/** An object of a kind that we ignore may be meant for the cluster all the same, as a TimeTrigger is. */
+export const foreignManifestOf = ({ raw, name }: Entry<undefined>): Manifest | undefined => {
+  const manifest = mappingOf(asJson(raw, false))
+  return name === "" || manifest["apiVersion"] === undefined ? undefined : withoutServerFields(manifest)
+}
+
+/** `kubectl apply` keeps a copy of the whole object in an annotation, and annotations have a limit. */
+export const fitsApply = (manifest: Manifest): boolean => {
+  const own = mappingOf(manifest["metadata"])["annotations"] ?? {}
+  // Go writes each of these as six characters.
+  const json = JSON.stringify([manifest, own]).replace(/[<>&]/g, "______")
+  return Buffer.byteLength(json) <= ANNOTATION_BYTES_MAX - MARGIN_BYTES
+}
+
+/** Each kind comes after those that it refers to. */
+const ORDER = ["Namespace", "Secret", "ConfigMap", "Environment", "Package", "Function", "HTTPTrigger"]
+
+const rankOf = ({ kind }: Manifest): number =>
+  ORDER.includes(String(kind)) ? ORDER.indexOf(String(kind)) : ORDER.length
+
+/** Quotes whatever either version of YAML would take for something other than text. */
+export const yamlOf = (manifests: ReadonlyArray<object>): string =>
+  manifests.map((it) => stringify(it, { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false })).join("---\n")
+
+export const inApplyOrder = (manifests: ReadonlyArray<Manifest>): Array<Manifest> =>
+  manifests.toSorted((a, b) => rankOf(a) - rankOf(b))
