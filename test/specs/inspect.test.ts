@@ -40,7 +40,10 @@ describe("inspection", () => {
       "error spec.environment: an Environment with allowedFunctionsPerContainer"
     ],
     [using({ runtime: { image: "node", podspec: { hostNetwork: true } } }), "warning spec.runtime: on a cluster, "],
-    [using({ runtime: { image: "node", podspec: { readinessGates: {} } } }), "warning spec.runtime.podspec.readinessGates: "],
+    [
+      using({ runtime: { image: "node", podspec: { readinessGates: {} } } }),
+      "warning spec.runtime.podspec.readinessGates: "
+    ],
     [using({ runtime: {} }), "error spec.runtime: "],
     [[literalPackage("g", ""), fissionFunction("g")], "error spec.package: Package default/g has neither"],
     [[f({}, { annotations: { "effission/min-pods": "two" } })], "is no whole number"],
