@@ -54,6 +54,14 @@ describe("a plain file", () => {
     await refused({ url: new URL(".", url).href }, /not a file/, { allowFiles: true })
   })
 
+  it("is checked and copied when it is large, too", async () => {
+    const large = "a".repeat(300_000)
+    const url = pathToFileURL(join(tempFolder({ large }), "large")).href
+    const rules = { allowFiles: true, limits: { ...limits, archiveBytesMax: 300_000 } }
+    expect((await place({ url, checksum: sha256(large) }, rules)).read()).toBe(large)
+    await refused({ url, checksum: sha256("a") }, /checksum/, rules)
+  })
+
   it("is refused when absent or too large", async () => {
     await refused({}, /has no code/)
     await refused({ url: "not a url" }, /not valid/)

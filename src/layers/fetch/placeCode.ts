@@ -1,6 +1,18 @@
 import { createHash } from "node:crypto"
-import { chmodSync, closeSync, createReadStream, openSync, readSync, renameSync, rmSync, statSync } from "node:fs"
-import { copyFile, writeFile } from "node:fs/promises"
+import {
+  chmodSync,
+  closeSync,
+  copyFileSync,
+  createReadStream,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync
+} from "node:fs"
+import { copyFile } from "node:fs/promises"
 import { fileURLToPath } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
@@ -19,6 +31,9 @@ export interface FetchRules {
   readonly sign?: Signer | undefined
 }
 
+/** Most functions are. For those, each trip to the thread pool would cost more than the work, on a cold start's path. */
+const isSmall = (file: string): boolean => statSync(file).size <= 256 * 1024
+
 const isZip = (file: string): boolean => {
   const start = Buffer.alloc(4)
   const descriptor = openSync(file, "r")
@@ -33,7 +48,8 @@ const isZip = (file: string): boolean => {
 const verify = async (file: string, url: URL, { type, sum }: Code["checksum"], signal: AbortSignal) => {
   if (type.toLowerCase() !== "sha256") throw permanent(`the checksum's type must be sha256, not "${type}"`)
   const hash = createHash("sha256")
-  for await (const chunk of createReadStream(file, { signal }) as AsyncIterable<Buffer>) hash.update(chunk)
+  if (isSmall(file)) hash.update(readFileSync(file))
+  else for await (const chunk of createReadStream(file, { signal }) as AsyncIterable<Buffer>) hash.update(chunk)
   const actual = hash.digest("hex")
   if (actual !== sum.trim().toLowerCase()) {
     throw permanent(`the checksum of ${describeUrl(url)} is ${actual}, but the Package says ${sum}`)
@@ -59,7 +75,7 @@ const obtain = async (code: Code, staging: string, rules: FetchRules, signal: Ab
   // Fission never checks a literal, so one that was edited by hand may carry a stale checksum.
   if (code.literal !== "") {
     if (Buffer.byteLength(code.literal, "base64") > bytesMax) throw tooLarge(bytesMax)
-    await writeFile(staging, code.literal, "base64")
+    writeFileSync(staging, code.literal, "base64")
     return staging
   }
   if (code.url === "") throw permanent("the Package has no code: its archive has neither a literal nor a URL")
@@ -91,7 +107,7 @@ export const placeCode = (
       const unpack = !keepArchive && isZip(file)
       if (unpack) await unzip(file, unpacked, rules.limits, signal)
       else {
-        if (file !== staging) await copyFile(file, staging)
+        if (file !== staging) await (isSmall(file) ? copyFileSync : copyFile)(file, staging)
         // The runtime may be another user, and the file may be a program.
         chmodSync(staging, 0o755)
       }
