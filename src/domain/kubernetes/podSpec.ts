@@ -100,18 +100,20 @@ const fetcherContainer = ({ fetcher, installation }: PodOptions): Json => ({
   })
 })
 
-/** Only a pod that has code can be busy. A generic one goes at once, so a rollout holds no quota. */
-const preStop = (seconds: number): Json => ({
-  exec: {
-    command: [
-      "/bin/sh",
-      "-c",
-      `if [ -e ${podFolders.code}/deployarchive ] || [ -e ${podFolders.code}/user ]; then sleep ${seconds}; fi`
-    ]
-  }
-})
+/**
+ * Protects a busy pod from a deletion that is not ours, for as long as its grace period lasts. The kubelet does not cut
+ * a running hook short, so the hook ends by itself: at once in a generic pod, and otherwise when routers have had time
+ * to hear of the deletion and no connection to the runtime is left. Where it cannot tell, it sleeps on.
+ */
+const PRE_STOP = [
+  `[ -e ${podFolders.code}/deployarchive ] || [ -e ${podFolders.code}/user ] || exit 0`,
+  "while sleep 3; do",
+  `  cat /proc/net/tcp* | grep -q ':${runtimePort.toString(16).toUpperCase()} [0-9A-F:]* 01 '`,
+  "  [ $? = 1 ] && [ -r /proc/net/tcp ] && exit 0",
+  "done"
+].join("\n")
 
-const runtimeContainer = ({ metadata, spec }: Environment, options: PodOptions, graceSeconds: number): Json => ({
+const runtimeContainer = ({ metadata, spec }: Environment, options: PodOptions): Json => ({
   name: /^(?!fetcher$)[-a-z0-9]{1,63}$/.test(metadata.name) ? metadata.name : "runtime",
   image: spec.runtime.image,
   imagePullPolicy: options.runtimePullPolicy,
@@ -125,7 +127,7 @@ const runtimeContainer = ({ metadata, spec }: Environment, options: PodOptions, 
     { name: "FISSION_CONFIGS_DIR", value: podFolders.configs }
   ],
   volumeMounts: sharedMounts,
-  lifecycle: { preStop: preStop(graceSeconds) }
+  lifecycle: { preStop: { exec: { command: ["/bin/sh", "-c", PRE_STOP] } } }
 })
 
 /** Fails with a sentence for each reason why the Environment can have no pod. */
@@ -134,18 +136,14 @@ export const poolPodSpec = (
   options: PodOptions
 ): Either.Either<Json, ReadonlyArray<string>> => {
   const { runtime, imagepullsecret, terminationGracePeriod } = environment.spec
-  const graceSeconds = terminationGracePeriod || GRACE_SECONDS
-  const main = mergeContainer(
-    runtimeContainer(environment, options, graceSeconds),
-    withoutNulls(runtime.container ?? {})
-  )
+  const main = mergeContainer(runtimeContainer(environment, options), withoutNulls(runtime.container ?? {}))
   const patched = mergePodSpec(
     {
       containers: [main, fetcherContainer(options)],
       volumes,
       serviceAccountName: fetcherName(options.installation),
       automountServiceAccountToken: false,
-      terminationGracePeriodSeconds: graceSeconds
+      terminationGracePeriodSeconds: terminationGracePeriod || GRACE_SECONDS
     },
     withoutNulls(options.podSpecPatch)
   )

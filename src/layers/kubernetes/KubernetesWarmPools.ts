@@ -114,9 +114,11 @@ export const KubernetesWarmPools: Layer.Layer<
       const marked = mark && (yield* Fiber.interrupt(mark))
       // It is gone, or another executor's.
       if (marked !== undefined && Exit.exists(marked, (ours) => !ours)) return
+      // The kubelet would let a preStop hook that has begun run on, and the pod would hold its quota meanwhile.
+      const graceSeconds = taken?.lingering ? 0 : DRAINED_GRACE_SECONDS
       const source = `pod ${pod.uid}`
       for (let failures = 1; ; failures++) {
-        const result = yield* Effect.either(deletePod(write, pod, DRAINED_GRACE_SECONDS))
+        const result = yield* Effect.either(deletePod(write, pod, graceSeconds))
         if (result._tag === "Right") return problems.set(source, [])
         const { namespace, name } = pod
         const message = `cannot be deleted: ${result.left.message}`

@@ -18,6 +18,8 @@ export interface Claim {
   readonly view: PodView
   loss: Option.Option<PodLoss>
   readonly lost: Effect.Latch
+  /** Someone else has deleted it, with a long grace. */
+  lingering: boolean
 }
 
 /** What a Site asks to have done. None of it blocks. */
@@ -97,7 +99,7 @@ export class Site {
   }
 
   claim(view: PodView): Claim {
-    const claim: Claim = { view, loss: Option.none(), lost: Effect.unsafeMakeLatch() }
+    const claim: Claim = { view, loss: Option.none(), lost: Effect.unsafeMakeLatch(), lingering: false }
     this.claims.set(view.uid, claim)
     this.pools.get(view.pool)?.generic.delete(view.uid)
     return claim
@@ -130,7 +132,10 @@ export class Site {
     const { uid, graceSeconds } = after
     if ((graceSeconds ?? Infinity) <= DRAINED_GRACE_SECONDS) this.ending.add(uid)
     const claim = this.claims.get(uid)
-    if (claim !== undefined) return this.lose(uid, lossOf(claim.view, after))
+    if (claim !== undefined) {
+      claim.lingering = (graceSeconds ?? 0) > DRAINED_GRACE_SECONDS
+      return this.lose(uid, lossOf(claim.view, after))
+    }
     const pool = this.pool(after.pool)
     pool.ordered.delete(uid)
     if (after.generic && isLive(after) && !this.discarded.has(uid)) pool.generic.set(uid, after)

@@ -1,0 +1,178 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { describe, expect, it } from "vitest"
+import { podViewOf } from "../../src/domain/kubernetes/podView.js"
+import { IngressReconciler } from "../../src/layers/kubernetes/IngressReconciler.js"
+import { KubeApi } from "../../src/layers/kubernetes/KubeApi.js"
+import { RouterCatalog } from "../../src/layers/kubernetes/KubernetesCatalog.js"
+import { KubernetesPodWitness } from "../../src/layers/kubernetes/KubernetesPodWitness.js"
+import { LeaseLeadership, Tenure } from "../../src/layers/kubernetes/LeaseLeadership.js"
+import { markClaimed } from "../../src/layers/kubernetes/pools/claimMarks.js"
+import { Leadership } from "../../src/services/Leadership.js"
+import { Namespaces } from "../../src/services/Namespaces.js"
+import { PodWitness } from "../../src/services/PodWitness.js"
+import { PoolView } from "../../src/services/PoolView.js"
+import { Problems } from "../../src/services/Problems.js"
+import { stage } from "../contract/backend.js"
+import { environment, trigger } from "../support/manifests.js"
+import { quota } from "./support/functions.js"
+import { inProcess, startLayers, useNamespace } from "./support/inProcess.js"
+import { apply, eventually, get, images, isReady, kubectl, namesOf, ownCluster } from "./support/kubectl.js"
+import { call } from "./support/network.js"
+
+const podsOf = (namespace: string, selector = "executorType=poolmgr") => get("pods", "-n", namespace, "-l", selector)
+
+describe.runIf(ownCluster)("pools", () => {
+  it("adopts a specialized pod after a restart, deletes a half-specialized one, and rolls nothing", async () => {
+    const backend = inProcess()
+    const team = await stage(backend)
+    const { pod } = await team.call()
+    const progress = { timed: () => {}, blocked: () => {}, makeRoom: () => false }
+    const half = await team.run(team.pools.claim(team.blueprint(), progress))
+    await eventually("both are claimed", async () => (await podsOf(team.namespace, "managed=false")).length === 2)
+    await eventually("the pool is full", () => team.pool().ready === 1)
+    const [{ metadata }] = await get("deployments", "-n", team.namespace)
+    await backend.runtime.dispose()
+
+    backend.start()
+    const [namespaces, view] = await team.run(Effect.all([Namespaces, PoolView]))
+    await team.run(namespaces.synced)
+    expect(view.functions()).toMatchObject([{ name: "f", pods: [{ name: pod.name, state: "ready" }] }])
+    expect(await backend.ask(pod)).toBe("one")
+    await team.untilGone(half)
+    expect((await get("deployments", "-n", team.namespace))[0].metadata.generation).toBe(metadata.generation)
+    const [kept] = await podsOf(team.namespace, "functionName=f").then((pods) => pods.filter(isReady))
+    expect(kept.metadata.ownerReferences).toMatchObject([{ kind: "Function", name: "f" }])
+  })
+
+  it("lets only one of two executors claim a pod, and is witness to it until it is deleted", async () => {
+    const backend = inProcess()
+    const team = await stage(backend)
+    const view = podViewOf(await eventually("a pod", async () => (await podsOf(team.namespace)).find(isReady)))
+    await backend.runtime.dispose()
+
+    const runtime = startLayers(KubernetesPodWitness, {})
+    const [api, witness] = await runtime.runPromise(Effect.all([KubeApi, PodWitness]))
+    const claimFor = (name) =>
+      markClaimed(api.call, view, { metadata: { name, namespace: team.namespace, uid: name } }, true)
+    const outcomes = await runtime.runPromise(Effect.forEach(["a", "b"], claimFor, { concurrency: 2 }))
+    expect(outcomes.sort()).toEqual([false, true])
+
+    const pod = { ...view, address: `${view.ip}:8888` }
+    const check = (changes = {}) => runtime.runPromise(witness.check({ ...pod, ...changes }))
+    expect([await check(), await check({ uid: "another" }), await check({ address: "10.0.0.0:8888" })]).toEqual([
+      "alive",
+      "gone",
+      "gone"
+    ])
+    await kubectl("delete", "pod", "-n", team.namespace, view.name, "--wait=false")
+    expect(await check()).toBe("gone")
+  })
+
+  it("shrinks another pool for a call when generic pods fill the quota, and restores it", async () => {
+    const backend = inProcess()
+    const team = await stage(backend, { poolsize: 0 })
+    const { namespace } = team
+    await team.apply(environment("other", { poolsize: 2, runtime: { image: images.node } }, { namespace }))
+    await eventually("the pool is full", async () => (await podsOf(namespace)).filter(isReady).length === 2)
+    await apply([quota(2)], "-n", namespace)
+    await eventually(
+      "the quota counts",
+      async () => (await get("quota", "-n", namespace))[0].status?.used?.pods === "2"
+    )
+
+    expect((await team.call()).said).toBe("one")
+    const problems = await team.run(Problems)
+    await eventually("the other pool says why it is short", () =>
+      problems.list().some(({ name, message }) => name === "other" && message.includes("exceeded quota: tight"))
+    )
+    await backend.remove([team.manifests.fn()])
+    await eventually("it refills", async () => (await podsOf(namespace, "environmentName=other")).length === 2)
+    await eventually("the problem is withdrawn", () => problems.list().length === 0)
+  })
+
+  it("lets a busy pod outlive a deletion from outside, and ends it as soon as it has drained", async () => {
+    const backend = inProcess()
+    const source = `module.exports = async ({ request }) => {
+      await new Promise((resolve) => setTimeout(resolve, Number(request.query.ms ?? 0)))
+      return { status: 200, body: "done" }
+    }`
+    const team = await stage(backend, { source })
+    const survive = async (pod) => {
+      const slow = call(`http://${pod.address}/?ms=9000`)
+      await kubectl("delete", "pod", "-n", pod.namespace, pod.name, "--wait=false")
+      expect((await team.call()).pod.uid).not.toBe(pod.uid)
+      expect((await slow).body).toBe("done")
+      return pod
+    }
+    const { name } = await team.run(team.withLease(({ pod }) => Effect.promise(() => survive(pod))))
+    await eventually("it is gone", async () => !namesOf(await podsOf(team.namespace)).includes(name), 40_000)
+  })
+
+  it("rolls away generic pods whose runtime ignores SIGTERM", async () => {
+    const backend = inProcess()
+    const team = await stage(backend)
+    const listen = 'process.on("SIGTERM", () => {}); require("node:http").createServer().listen(8888)'
+    await team.apply(team.manifests.environment(1, { name: "node", command: ["node", "-e", listen] }))
+    await eventually("it is ready", () => team.pool().ready === 1)
+    const before = namesOf(await podsOf(team.namespace))
+    await team.apply(team.manifests.environment(0))
+    const gone = async () => !namesOf(await podsOf(team.namespace)).some((name) => before.includes(name))
+    await eventually("it is gone", gone, 40_000)
+  })
+})
+
+it("passes the Lease on, with rising epochs, and ends a leader that finds it taken", async () => {
+  const namespace = await useNamespace()
+  const start = () => startLayers(LeaseLeadership, { POD_NAMESPACE: namespace, EFFISSION_LEASE_DURATION: "6s" })
+  const [first, second] = [start(), start()]
+  const one = await first.runPromise(Leadership)
+  const standing = second.runPromise(Leadership)
+  await first.dispose()
+  const two = await standing
+  expect(two.epoch).toBeGreaterThan(one.epoch)
+
+  const lease = ["-n", namespace, "lease", "effission-executor"]
+  await kubectl("delete", ...lease)
+  const restored = await eventually("the leader restores its Lease", () => get(...lease))
+  expect(restored.metadata.annotations["effission/epoch"]).toBe(String(two.epoch))
+
+  await kubectl("patch", ...lease, "-p", JSON.stringify({ spec: { holderIdentity: "rival" } }))
+  const { lost } = await second.runPromise(Tenure)
+  expect((await second.runPromise(Effect.flip(lost))).message).toContain("rival")
+})
+
+it("keeps an Ingress for each trigger that asks, and removes one whose trigger went while it was down", async () => {
+  const [own, a, b] = [await useNamespace(), await useNamespace(), await useNamespace()]
+  const start = async () => {
+    const settings = { POD_NAMESPACE: own, FISSION_RESOURCE_NAMESPACES: `${a},${b}` }
+    const runtime = startLayers(Layer.provide(IngressReconciler, RouterCatalog), settings)
+    return { runtime, problems: await runtime.runPromise(Problems) }
+  }
+  const asking = (namespace, ingressconfig, name = "web") =>
+    trigger(name, { createingress: true, ingressconfig }, { namespace })
+  const untilHosts = (...hosts) =>
+    eventually(`the hosts are ${hosts}`, async () => {
+      expect((await get("ingresses", "-n", own)).map(({ spec }) => spec.rules[0].host).sort()).toEqual(hosts)
+      return true
+    })
+
+  const { runtime, problems } = await start()
+  await apply([
+    asking(a, { host: "a.example", path: "/a", tls: "cert" }),
+    asking(b, { host: "b.example", path: "/b" }),
+    asking(b, { host: "Not A Host", path: "/" }, "bad"),
+    trigger("plain", {}, { namespace: a })
+  ])
+  await untilHosts("a.example", "b.example")
+  await eventually("the bad one is named", () => problems.list().some(({ name }) => name === "bad"))
+  await apply([asking(b, { host: "c.example", path: "/b" })])
+  await untilHosts("a.example", "c.example")
+  await kubectl("delete", "ingresses", "-n", own, "--all")
+  await untilHosts("a.example", "c.example")
+
+  await runtime.dispose()
+  await kubectl("delete", "httptrigger", "-n", a, "web")
+  await start()
+  await untilHosts("c.example")
+})
