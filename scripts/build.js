@@ -1,4 +1,5 @@
 // Bundles the programs: one file loads several times faster than the modules it came from.
+import { rmSync } from "node:fs"
 import { build } from "esbuild"
 
 const common = {
@@ -41,4 +42,6 @@ const programs = [
   { entryPoints: ["src/cli/fetcher/main.ts"], outfile: "dist/fetcher.mjs", minify: true }
 ]
 
+// Chunks are named after their content, so old ones would pile up and be published.
+rmSync("dist/bin", { recursive: true, force: true })
 await Promise.all(programs.map((program) => build({ ...common, ...program })))

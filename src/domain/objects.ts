@@ -188,6 +188,10 @@ export interface ObjectName {
   readonly name: string
 }
 
+/** As in `/fission-function/…`: `hello` in the default namespace, else `team/hello`. */
+export const shortName = ({ namespace, name }: ObjectName): string =>
+  namespace === "default" ? name : `${namespace}/${name}`
+
 export interface ObjectRef extends ObjectName {
   readonly kind: Kind
 }

@@ -48,16 +48,15 @@ it("any server can be a runtime: it runs in the project, and gets the load reque
   expect(await dev.call("/echo")).toEqual({ status: 200, body: "the code" })
 })
 
-it("Python functions run in the project's .venv", async (context) => {
+it("Python functions run in the project's .venv, even one made after the pods were warmed", async (context) => {
   needs(context, "python")
-  const dev = await startDev({ "specs/env.yaml": [environment("node", { poolsize: 0 })] })
+  const dev = await startDev({ "specs/a.yaml": on("python", "import sys\ndef main():\n    return sys.prefix\n") })
+  await until("a pod is warm", async () => (await dev.status()).warmPools[0].ready === 1)
   const python = spawnSync("python3", ["-c", "import sys; print(sys._base_executable, end='')"]).stdout.toString()
   dev.write({ ".venv/pyvenv.cfg": `home = ${join(python, "..")}\n` })
   mkdirSync(join(dev.folder, ".venv/bin"))
   symlinkSync(python, join(dev.folder, ".venv/bin/python"))
-  dev.write({ "specs/python.yaml": on("python", "import sys\ndef main():\n    return sys.prefix\n") })
-  const { body } = await until("it serves", () => dev.call("/python").then((it) => it.status === 200 && it))
-  expect(body).toBe(join(dev.folder, ".venv"))
+  expect(await dev.call("/python")).toEqual({ status: 200, body: join(dev.folder, ".venv") })
 })
 
 it("a function's output is logged under its name, and it sees none of our secrets", async () => {

@@ -1,6 +1,6 @@
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
-import type { ObjectName } from "../../domain/objects.js"
+import { shortName } from "../../domain/objects.js"
 import { escapeControls } from "../../domain/redact.js"
 import { painter } from "../../domain/style.js"
 import { Catalog } from "../../services/Catalog.js"
@@ -11,8 +11,6 @@ import { table } from "../status/table.js"
 type Row = ReadonlyArray<string>
 
 const ROWS_MAX = 200
-
-const shortName = ({ namespace, name }: ObjectName): string => (namespace === "default" ? name : `${namespace}/${name}`)
 
 const routeRow = (url: string, { namespace, methods, host, path, prefix, functions }: RouteStatus): Row => [
   methods.join(",") || "any",

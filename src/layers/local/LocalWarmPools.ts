@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import { warmPodsOf } from "../../domain/environment.js"
-import type { Environment, ObjectName } from "../../domain/objects.js"
+import { type Environment, type ObjectName, shortName } from "../../domain/objects.js"
 import type { Pod, PodLoss } from "../../domain/pod.js"
 import type { Catalog } from "../../services/Catalog.js"
 import { Problems } from "../../services/Problems.js"
@@ -29,7 +29,6 @@ const FIRST_CALL_MS = 30
 
 const GONE: Option.Option<PodLoss> = Option.some({ crashed: false, detail: "it is gone" })
 const lossOf = ({ how, detail }: Ending): PodLoss => ({ crashed: how !== "stopped", detail })
-const labelOf = ({ namespace, name }: ObjectName): string => (namespace === "default" ? name : `${namespace}/${name}`)
 
 /**
  * Pods as child processes of this one. Functions find their libraries in the `Project`, if there is one, and else in
@@ -64,7 +63,7 @@ export const LocalWarmPools: Layer.Layer<WarmPools, ConfigError | NoWorkFolder, 
     })
 
     const showOutput = (child: PodProcess, fn: ObjectName): void => {
-      child.onLine = (line) => runFork(Effect.logInfo(`[${labelOf(fn)}] ${line}`))
+      child.onLine = (line) => runFork(Effect.logInfo(`[${shortName(fn)}] ${line}`))
       const before = child.tail.splice(0)
       if (inspect) before.filter((line) => line.startsWith("Debugger listening")).forEach(child.onLine)
     }

@@ -65,6 +65,11 @@ export class GenericPool {
 
   /** Claims do not back off, so a runtime that has just been installed works at once. Their callers do. */
   claim(claimant: Claimant): void {
+    for (const pod of this.ready) {
+      if (!pod.isOutdated) break
+      this.ready.delete(pod)
+      void pod.stop()
+    }
     this.claimants.add(claimant)
     this.settle()
   }

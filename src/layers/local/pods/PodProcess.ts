@@ -5,6 +5,8 @@ import { rm } from "node:fs/promises"
 import { join } from "node:path"
 import type { Duplex, Readable } from "node:stream"
 import { setTimeout as sleep } from "node:timers/promises"
+import { isDeepStrictEqual } from "node:util"
+import * as Either from "effect/Either"
 import type { ObjectName } from "../../../domain/objects.js"
 import type { Pod } from "../../../domain/pod.js"
 import { codeOf, messageOf } from "../../fetch/failures.js"
@@ -69,25 +71,31 @@ export class PodProcess {
   readonly gone: Promise<Ending>
 
   private port = 0
+  private launch: Launch | undefined
   private child: ChildProcess | undefined
 
   constructor(
     private readonly machine: Machine,
     private readonly environment: ObjectName,
-    /** Given the pod's name. What it throws is why the pod cannot start. */
-    launch: (name: string) => Launch
+    /** How a pod of this name would be started now, or why it cannot be. */
+    private readonly launchFor: (name: string) => Either.Either<Launch, string>
   ) {
     this.name = `${environment.name}-${randomBytes(3).toString("hex")}`
     this.folder = join(machine.workDir, this.uid.slice(-12))
     this.codeDir = join(this.folder, "userfunc")
     this.secretsDir = join(this.folder, "secrets")
     this.configsDir = join(this.folder, "configs")
-    this.gone = this.live(launch)
+    this.gone = this.live()
   }
 
   get pod(): Pod {
     const { uid, name, environment, port } = this
     return { uid, name, namespace: environment.namespace, address: `${LOOPBACK}:${port}` }
+  }
+
+  /** True once it would be started otherwise: a `.venv` has appeared, say, or a Secret in its variables has changed. */
+  get isOutdated(): boolean {
+    return !isDeepStrictEqual(Either.merge(this.launchFor(this.name)), this.launch)
   }
 
   stop(): Promise<Ending> {
@@ -112,13 +120,13 @@ export class PodProcess {
     return ending
   }
 
-  private async live(launchFor: (name: string) => Launch): Promise<Ending> {
+  private async live(): Promise<Ending> {
     let reserved: number | undefined
     let ending: Ending
     try {
       // The owner sets its listeners first.
       await Promise.resolve()
-      const launch = launchFor(this.name)
+      const launch = (this.launch = Either.getOrThrowWith(this.launchFor(this.name), (cause) => new Error(cause)))
       const from = launch.runtime === "command" ? 0 : launch.runtime === "node" ? this.machine.inspectPort : undefined
       if (from !== undefined) reserved = await reservePort(from, this.machine.ports)
       ending = this.ending ?? (await this.run(launch, reserved))

@@ -29,6 +29,9 @@ const packageRoot = (): string => {
   return dirname(createRequire(import.meta.url).resolve("effission/package.json"))
 }
 
+let root: string | undefined
+const ours = (file: string): string => join((root ??= packageRoot()), file)
+
 /** The annotation wins; else a word in the last part of the image, without its tag, as in `fission/node-env-22:1`. */
 export const runtimeOf = ({ metadata, spec }: Environment): Runtime | undefined => {
   if (metadata.annotations[COMMAND_ANNOTATION]?.trim()) return "command"
@@ -62,7 +65,6 @@ export const launchOf = (
   }
   const launch = (install: string, program: string, ...args: ReadonlyArray<string>) =>
     Either.right({ runtime, program, args, env, install })
-  const ours = (file: string): string => join(packageRoot(), file)
   switch (runtime) {
     case "node":
       return launch("Node.js 20 or later", process.execPath, ours(NODE_SERVER))

@@ -11,6 +11,7 @@ import { containerVariables, inheritedVariables } from "./variables.js"
 export const openMachine = (projectDir: string, inspectPort: number | undefined) =>
   Effect.gen(function* () {
     const catalog = yield* Catalog
+    const inherited = inheritedVariables(process.env)
     const living = new Set<PodProcess>()
     const { folder: workDir, watchdog } = yield* openWorkFolder("pods")
     const machine = { workDir, projectDir, inspectPort, watchdog, ports: new Set<number>() }
@@ -18,10 +19,10 @@ export const openMachine = (projectDir: string, inspectPort: number | undefined)
 
     const launch = (environment: Environment, podName: string) =>
       Either.zipWith(
-        launchOf(environment, projectDir, inheritedVariables(process.env)),
+        launchOf(environment, projectDir, inherited),
         containerVariables(environment, podName, catalog),
         (plain, variables) => ({ ...plain, env: { ...plain.env, ...variables } })
-      ).pipe(Either.getOrThrowWith((cause) => new Error(cause)))
+      )
 
     return (environment: Environment): PodProcess => {
       const child = new PodProcess(machine, environment.metadata, (podName) => launch(environment, podName))
