@@ -9,9 +9,7 @@ export const paths = {
   ensureCapacity: "/v2/ensureCapacity",
   untap: "/v2/unTapService",
   tap: "/v2/tapServices",
-  tapUnused: "/v2/tapService",
-  /** Only our executor has this one, which is how a router tells it from Fission's. */
-  identity: "/effission/identity"
+  tapUnused: "/v2/tapService"
 } as const
 
 const or = (fallback: string) => Schema.optionalWith(Schema.String, { default: () => fallback, nullable: true })

@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import { assert, describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Exit, Fiber, Layer, Option, Scope, TestClock } from "effect"
+import { DELEGATION_PATH } from "../../src/domain/delegation/protocol.js"
 import { ExecutorUnavailable } from "../../src/domain/errors.js"
 import { dialAddressOf } from "../../src/domain/executorApi.js"
 import { keysOf, verify } from "../../src/domain/hmac.js"
@@ -27,10 +28,15 @@ const eventually = (what, check) => Effect.promise(() => until(what, check))
 const standIn = (port: number) =>
   Effect.gen(function* () {
     const seen = []
-    const on = { getServiceForFunction: () => [200, "10.1.2.3:8888"], identity: () => [404, ""] }
+    const on = { getServiceForFunction: () => [200, "10.1.2.3:8888"], delegation: () => [404, ""] }
     const server = createServer(async (request, response) => {
       const raw = await text(request)
-      const call = { name: request.url.split("/").at(-1), request, raw, body: raw && JSON.parse(raw) }
+      const call = {
+        name: request.url === DELEGATION_PATH ? "delegation" : request.url.split("/").at(-1),
+        request,
+        raw,
+        body: raw && JSON.parse(raw)
+      }
       seen.push(call)
       const [status, answer] = (await on[call.name]?.(call)) ?? [200, ""]
       response.writeHead(status).end(answer)
@@ -50,7 +56,9 @@ const client = (port: number, spec = {}, settings = {}, layer = FissionExecutor)
     const base = Layer.provideMerge(Layer.merge(MemoryCatalog, ProblemsLive), config)
     const context = yield* Layer.buildWithScope(Layer.provideMerge(layer, base), scope)
     const edit = (metadata = {}) =>
-      Context.get(context, CatalogEditor).apply(fissionFunction("hello", { environment: { name: "node" }, ...spec }, metadata))
+      Context.get(context, CatalogEditor).apply(
+        fissionFunction("hello", { environment: { name: "node" }, ...spec }, metadata)
+      )
     yield* edit()
     const found = Context.get(context, Catalog).get("Function", { namespace: "default", name: "hello" })
     const key = Option.getOrThrow(found).metadata
@@ -82,7 +90,10 @@ describe("poolmgr through Fission's executor", () => {
     assert.notProperty(body.metadata, "creationTimestamp")
     assert.deepStrictEqual(body.spec.environment, { name: "node", namespace: "default" })
     const keys = keysOf({ secret: "s", oldSecret: "" }, "executor")
-    assert.strictEqual(verify(keys, { method: "POST", path: request.url, body: raw }, request.headers, Date.now()), "ok")
+    assert.strictEqual(
+      verify(keys, { method: "POST", path: request.url, body: raw }, request.headers, Date.now()),
+      "ok"
+    )
     expect(fission.untaps().map((untap) => untap.body)).toEqual([
       {
         FnMetadata: { name: "hello", namespace: "default", uid: router.key.uid, resourceVersion: "1", generation: 1 },
@@ -228,13 +239,15 @@ describe("finding out whose executor it is", () => {
     const early = yield* Effect.fork(router.call())
     yield* eventually("it says so", () => /cannot reach the executor/.test(router.problems.list()[0].message))
     const executor = yield* standIn(port)
-    executor.on.identity = () => [200, '{"name":"effission"}']
+    executor.on.delegation = () => [426, ""]
     assert.strictEqual(yield* early, "delegated")
     assert.isEmpty(router.problems.list())
 
     const stranded = yield* Effect.fork(router.call())
-    executor.on.identity = () => [404, ""]
+    executor.on.delegation = () => [404, ""]
     assert.strictEqual(yield* stranded, "10.1.2.3:8888")
+    yield* router.close
+    assert.lengthOf(executor.untaps(), 1)
   })
 
   test("does not take any server that says 404 for Fission's executor", function* () {

@@ -1,9 +1,11 @@
 import { connect } from "node:net"
 import { assert, describe, it } from "@effect/vitest"
-import { Clock, Effect, TestClock } from "effect"
+import { Clock, Effect, Layer, TestClock } from "effect"
+import { DELEGATION_PATH } from "../../src/domain/delegation/protocol.js"
 import { PodUnavailable, SpecializationFailed } from "../../src/domain/errors.js"
 import { keysOf, sign } from "../../src/domain/hmac.js"
 import { serveExecutor } from "../../src/http/executor/serve.js"
+import { DelegationServer } from "../../src/layers/remote/Lender.js"
 import { FakePods } from "../../src/layers/testing/FakePods.js"
 import { Problems } from "../../src/services/Problems.js"
 import { deploy, fakeCore, pass } from "../support/core.js"
@@ -15,7 +17,10 @@ const eventually = (what, check) => Effect.promise(() => until(what, check))
 /** The API over the real core and real sockets, on virtual time, with one function. */
 const start = (spec = {}) =>
   Effect.gen(function* () {
-    const port = yield* serveExecutor({ host: "127.0.0.1", port: 0 })
+    const port = yield* Effect.provide(
+      serveExecutor({ host: "127.0.0.1", port: 0 }),
+      yield* Layer.build(DelegationServer)
+    )
     const fn = yield* deploy("hello", { functionTimeout: 5, ...spec })
     const send = (path, init) =>
       Effect.promise(async (signal) => {
@@ -251,7 +256,7 @@ test(
     assert.strictEqual(api.active(), 0)
     for (const secret of ["new", "old"]) assert.strictEqual((yield* signed(secret)).status, 200)
     for (const path of ["/healthz", "/readyz"]) assert.strictEqual((yield* api.send(path)).status, 200)
-    assert.strictEqual((yield* api.send("/effission/identity")).status, 401)
+    assert.strictEqual((yield* api.send(DELEGATION_PATH)).status, 401)
     yield* TestClock.adjust("301 seconds")
     assert.deepStrictEqual(problems.list(), [])
   },

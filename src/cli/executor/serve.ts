@@ -5,12 +5,16 @@ import { CoreLive } from "../../layers/core.js"
 import { DiagnosisLive } from "../../layers/Diagnosis.js"
 import { HistoryLive } from "../../layers/History.js"
 import { MetricsLive } from "../../layers/metrics/Metrics.js"
+import { DelegationServer } from "../../layers/remote/Lender.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { portSettings } from "../../services/settings/ports.js"
 import { read } from "../../services/settings/Setting.js"
 
 /** All that the leading executor runs, on either back end. */
-export const Pools = Layer.mergeAll(HistoryLive, MetricsLive, DiagnosisLive).pipe(Layer.provideMerge(CoreLive))
+export const Pools = Layer.mergeAll(HistoryLive, MetricsLive, DiagnosisLive).pipe(
+  Layer.provideMerge(DelegationServer),
+  Layer.provideMerge(CoreLive)
+)
 
 /** Waits until pods are adopted: before that, a router's slots would look like claims on pods that do not exist. */
 export const openApiPort = Effect.gen(function* () {

@@ -4,19 +4,28 @@ import { serveRouter } from "../../http/router/serve.js"
 import { DiagnosisLive } from "../../layers/Diagnosis.js"
 import { MetricsLive } from "../../layers/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/podClient/PodClient.js"
+import { DelegatedExecutor } from "../../layers/remote/DelegatedExecutor.js"
 import { eitherExecutor } from "../../layers/remote/fission/EitherExecutor.js"
 import { FissionExecutor } from "../../layers/remote/fission/FissionExecutor.js"
+import { WebSocketLink } from "../../layers/remote/WebSocketLink.js"
 import { RouterLive } from "../../layers/router/Router.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Readiness } from "../../services/Readiness.js"
+import { executorClientSettings } from "../../services/settings/executor.js"
 import { internalPortSettings, portSettings } from "../../services/settings/ports.js"
 import { read } from "../../services/settings/Setting.js"
 import { openAdminPort } from "../service.js"
 
+const Delegated = Layer.unwrapEffect(
+  Effect.map(read(executorClientSettings), ({ executorUrl }) =>
+    Layer.provide(DelegatedExecutor, WebSocketLink(executorUrl))
+  )
+)
+
 const Routing = Layer.merge(MetricsLive, DiagnosisLive).pipe(
   Layer.provideMerge(RouterLive),
   Layer.provide(PodClientLive),
-  Layer.provideMerge(eitherExecutor({ effission: FissionExecutor, fission: FissionExecutor }))
+  Layer.provideMerge(eitherExecutor({ effission: Delegated, fission: FissionExecutor }))
 )
 
 /** The router on any Catalog. Its readiness does not depend on the executor, whose absence it is built to outlast. */

@@ -5,16 +5,16 @@ import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Effect from "effect/Effect"
 import { paths } from "../../domain/executorApi.js"
 import { listenFailed, type Where } from "../listen.js"
-import { type GetRoutes, makeExecutorApp } from "./app.js"
+import { makeExecutorApp } from "./app.js"
 
 /** Longer than Go's client keeps an idle connection, so that no untap is sent on one that we are closing. */
 const KEEP_ALIVE_MS = 120_000
 const TRACED: ReadonlySet<string> = new Set([paths.getService, paths.ensureCapacity])
 
 /** Serves the executor's port until the Scope closes, and gives its number. */
-export const serveExecutor = (where: Where, routes: GetRoutes = {}) =>
+export const serveExecutor = (where: Where) =>
   Effect.gen(function* () {
-    const app = yield* makeExecutorApp(routes)
+    const app = yield* makeExecutorApp
     const sockets = new Set<Socket>()
     const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }).on("connection", (socket) => {
       sockets.add(socket)

@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type { Metric } from "prom-client"
 import type { Catalog } from "../../services/Catalog.js"
+import { Lending } from "../../services/Lending.js"
 import { Metrics } from "../../services/Metrics.js"
 import { PoolView } from "../../services/PoolView.js"
 import { Problems } from "../../services/Problems.js"
@@ -30,6 +31,11 @@ const problemFamilies = (problems: Problems["Type"]): Array<Family> => [
   })
 ]
 
+const lendingFamily = ({ received }: Lending["Type"]): Family =>
+  counter("effission_delegation_messages_total", "Messages that routers have sent about their slots", () => [
+    [{}, received()]
+  ])
+
 /** Loaded at the first scrape, so that a process which nobody scrapes does not pay for it. */
 const makeRegistry = async (families: ReadonlyArray<Family>) => {
   const registry = new (await import("prom-client")).default.Registry()
@@ -48,6 +54,7 @@ const make = Effect.gen(function* () {
     ...(yield* eventFamilies(view)),
     ...Option.toArray(yield* Effect.serviceOption(WarmPools)).flatMap(warmPoolFamilies),
     ...Option.toArray(yield* Effect.serviceOption(Problems)).flatMap(problemFamilies),
+    ...Option.toArray(yield* Effect.serviceOption(Lending)).map(lendingFamily),
     ...processFamilies
   ]
   let loading: ReturnType<typeof makeRegistry> | undefined
@@ -58,5 +65,5 @@ const make = Effect.gen(function* () {
   return { scrape }
 })
 
-/** It also covers whichever of `RouterView`, `WarmPools` and `Problems` are provided to it. */
+/** It also covers whichever of `RouterView`, `WarmPools`, `Lending` and `Problems` are provided to it. */
 export const MetricsLive: Layer.Layer<Metrics, never, Catalog | PoolView> = Layer.scoped(Metrics, make)

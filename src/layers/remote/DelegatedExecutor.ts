@@ -91,6 +91,7 @@ export const DelegatedExecutor: Layer.Layer<Executor | PoolView, ConfigError, Ex
           Effect.map((verdict) => borrower.witnessed(pod, verdict))
         )
 
+      yield* Effect.addFinalizer(() => Effect.sync(() => problems.set("executor link", [])))
       const connection = yield* Effect.gen(function* () {
         for (yield* converse; !closing; yield* converse) yield* pause
       }).pipe(Effect.interruptible, Effect.forkScoped)

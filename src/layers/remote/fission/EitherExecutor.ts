@@ -4,8 +4,8 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
+import { DELEGATION_PATH } from "../../../domain/delegation/protocol.js"
 import { ExecutorUnavailable, type InvokeError } from "../../../domain/errors.js"
-import { paths } from "../../../domain/executorApi.js"
 import { Executor } from "../../../services/Executor.js"
 import { PoolView } from "../../../services/PoolView.js"
 import { Problems } from "../../../services/Problems.js"
@@ -26,11 +26,11 @@ interface Client {
   readonly scope: Scope.CloseableScope
 }
 
-/** Fails with the reason why it cannot tell. */
+/** Ours asks a plain GET to upgrade, and Fission's has no such path. Fails with the reason why it cannot tell. */
 const identify = (connection: Connection): Effect.Effect<Maker, string> =>
   Effect.gen(function* () {
-    const { status, text } = yield* connection.get(paths.identity)
-    if (status === 200 && text.includes('"effission"')) return "effission"
+    const { status } = yield* connection.get(DELEGATION_PATH)
+    if (status === 426) return "effission"
     // A proxy with no route says 404 as well, and must not cost us the slots we hold.
     if (status === 404 && (yield* connection.get("/healthz")).status === 200) return "fission"
     return yield* Effect.fail({
