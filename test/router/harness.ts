@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import { onTestFinished } from "vitest"
 import { serveRouter } from "../../src/http/router/serve.js"
@@ -14,8 +15,11 @@ import { MemoryCatalog } from "../../src/layers/MemoryCatalog.js"
 import { PodClientLive } from "../../src/layers/podClient/PodClient.js"
 import { ProblemsLive } from "../../src/layers/Problems.js"
 import { RouterLive } from "../../src/layers/router/Router.js"
+import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { MemoryPodClient } from "../../src/layers/testing/MemoryPodClient.js"
 import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { Executor } from "../../src/services/Executor.js"
+import { PodHandlers } from "../../src/services/PodHandlers.js"
 import { Problems } from "../../src/services/Problems.js"
 import { Router } from "../../src/services/Router.js"
 import { RouterView } from "../../src/services/RouterView.js"
@@ -147,7 +151,7 @@ export const catchAll = (spec = {}) => [fissionFunction("f", spec), trigger("f",
 export const serve = async (layer, env = {}) => {
   const logs = []
   const scope = Effect.runSync(Scope.make())
-  const stop = () => Effect.runPromise(Scope.close(scope, Exit.void))
+  const stop = () => Effect.runPromise(Effect.provide(Scope.close(scope, Exit.void), logTo(logs)))
   onTestFinished(stop)
   const settings = Layer.merge(configOf({ GRACEFUL_SHUTDOWN_TIMEOUT: "0s", ...env }), logTo(logs))
   const { context, port, internalPort } = await Effect.gen(function* () {
@@ -188,3 +192,13 @@ export const startRouter = async ({ objects = catchAll(), pod, choose, env, extr
       until("the slots are back", () => slots.active === 0 && slots.outcomes.length >= count && slots.outcomes)
   }
 }
+
+/** Every fake pod that is alive runs the handler, with no socket. */
+export const handledBy = (handler) =>
+  Layer.provide(
+    MemoryPodClient,
+    Layer.effect(
+      PodHandlers,
+      Effect.map(FakePods, (pods) => ({ get: (pod) => Option.as(pods.at(pod.address), handler) }))
+    )
+  )

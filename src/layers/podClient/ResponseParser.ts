@@ -6,7 +6,7 @@ export class ProtocolError extends Error {}
 
 const HEAD_MAX = 64 * 1024
 const statusLine = /^HTTP\/1\.[01] [1-9]\d\d(?: [\t -~\x80-\xff]*)?$/
-const chunkLine = /^0*([\da-f]{1,13})[ \t]*(?:;[\t -~\x80-\xff]*)?$/i
+const chunkLine = /^0*([\da-f]{1,13})(?:;[\w.+-]+(?:=(?:[\w.+-]*|"[\t !#-[\]-~]*"))?)*$/i
 
 const bad = (what: string, text: string): ProtocolError =>
   new ProtocolError(`${what} ${JSON.stringify(text.slice(0, 60))}`)
@@ -146,7 +146,6 @@ export class ResponseParser {
         if (!/^\d{1,15}$/.test(value) || (framing.length ?? Number(value)) !== Number(value)) {
           throw bad("a malformed or second Content-Length", value)
         }
-        if (framing.length === undefined && status >= 200 && status !== 204) headers.push(name, value)
         framing.length = Number(value)
       } else if (!HOP_BY_HOP.has(lower)) {
         headers.push(name, value)
@@ -162,6 +161,9 @@ export class ResponseParser {
         framing.upgrade = value
       }
     }
+    // It goes last, because Node re-encodes a Content-Disposition that follows it.
+    if (framing.length !== undefined && status >= 200 && status !== 204)
+      headers.push("Content-Length", `${framing.length}`)
     return framing
   }
 
