@@ -40,3 +40,15 @@ export const startCollector = async (status = 200, host = "127.0.0.1") => {
   }
   return { url, requests, spans, tree, variables }
 }
+
+export const TRACEPARENT_ECHO = `module.exports = async ({ request }) => ({ status: 200, body: request.headers.traceparent })`
+
+/** The `tree` of a call that starts a pod, with the router and the executor apart. */
+export const coldTrace = (call: string) => [
+  "effission-executor claim < cold start",
+  `effission-executor cold start < ${call}`,
+  "effission-executor specialize < cold start",
+  "effission-fetcher fetch < specialize",
+  "effission-fetcher load < specialize",
+  `effission-router ${call} < caller`
+]
