@@ -95,6 +95,19 @@ const byName = (a: ObjectName, b: ObjectName): number => compare(a.namespace, b.
 const rankOf = (fn: FunctionStatus): number =>
   fn.waiting > 0 || fn.overdueMs > 0 ? 0 : fn.pods.some((pod) => pod.idleMs < 30_000) ? 1 : fn.pods.length > 0 ? 2 : 3
 
+/** The first `limit` in order, without sorting the thousands that cannot be among them: this runs between calls. */
+const firstOf = <A>(items: ReadonlyArray<A>, order: (a: A, b: A) => number, limit = Infinity): Array<A> => {
+  let kept: Array<A> = []
+  let worst: A | undefined
+  for (const item of items) {
+    if (worst !== undefined && order(item, worst) >= 0) continue
+    if (kept.push(item) <= 2 * limit) continue
+    kept = kept.sort(order).slice(0, limit)
+    worst = kept.at(-1)
+  }
+  return kept.sort(order).slice(0, limit)
+}
+
 const sum = <A>(items: ReadonlyArray<A>, of: (item: A) => number): number =>
   items.reduce((total, item) => total + of(item), 0)
 
@@ -163,7 +176,7 @@ export const reportOf = (facts: Facts, query: Query): Report => {
     },
     namespaces: cut(all.namespaces.toSorted((a, b) => unreadyFirst(a, b) || compare(a.name, b.name))),
     problems: cut(all.problems.toSorted(errorsFirst)).map((one) => ({ ...one, message: safeText(one.message) })),
-    functions: cut(all.functions.toSorted(order)).map((fn) => ({
+    functions: firstOf(all.functions, order, query.limit).map((fn) => ({
       ...fn,
       traffic: facts.trafficOf?.(fn),
       lastColdStart: lastStarts.get(keyOf(fn))

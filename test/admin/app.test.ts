@@ -1,6 +1,10 @@
 import { expect, it } from "@effect/vitest"
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import fc from "fast-check"
+import { reportOf, uncalledFunction } from "../../src/domain/report.js"
+import { factsOf } from "../../src/http/admin/facts.js"
 import { serveAdmin } from "../../src/http/admin/serve.js"
 import { ReadinessLive } from "../../src/layers/Readiness.js"
 import { Readiness } from "../../src/services/Readiness.js"
@@ -102,5 +106,18 @@ it("narrows by name, filter and limit", async () => {
   expect(await listed("name=a")).toEqual(["default/a team/a", 2, 0])
   expect(await listed("name=team/a")).toEqual(["team/a", 1, 0])
   expect(await listed("filter=T/A")).toEqual(["default/a default/ab", 2, 0])
+  expect(await listed("limit=0")).toEqual(["", 4, 0])
+  expect(await listed("limit=1")).toEqual(["default/z", 4, 1])
   expect(await listed("limit=2")).toEqual(["default/z default/a", 4, 1])
+})
+
+it("gives under any limit the head of the whole list", () => {
+  const fn = fc.record({ name: fc.hexaString({ minLength: 1 }), waiting: fc.nat(1) })
+  const functions = fc.uniqueArray(fn, { selector: ({ name }) => name, maxLength: 60, size: "max" })
+  const property = fc.property(functions, fc.nat(12), (some, limit) => {
+    const pools = some.map((it) => ({ ...uncalledFunction({ namespace: "n", ...it }, 1), ...it }))
+    const facts = { ...factsOf(Context.make(Readiness, { pending: () => [] }), new Date(0)), pools }
+    expect(reportOf(facts, { limit }).functions).toEqual(reportOf(facts, { limit: 100 }).functions.slice(0, limit))
+  })
+  fc.assert(property, { seed: 7 })
 })
