@@ -53,13 +53,20 @@ const timeline = ({ history, time }: Report): Element => {
 
 const phaseBar = (entry: HistoryEntry, longestMs: number): Child => {
   if (entry.event === "podEnded") return html("span", "faint", detailOf(entry))
+  // The phases need not add up to the whole.
+  const whole = svg("rect", { class: "other", width: `${(entry.durationMs / longestMs) * 100}%`, height: "100%" })
   let x = 0
   const parts = phasesOf(entry.phases).map(([phase, millis]) => {
     const width = (millis / longestMs) * 100
     x += width
     return svg("rect", { class: phase, x: `${x - width}%`, width: `${width}%`, height: "100%" })
   })
-  return html("div", { class: "took", title: detailOf(entry) }, svg("svg", "phases", parts), span(entry.durationMs))
+  return html(
+    "div",
+    { class: "took", title: detailOf(entry) },
+    svg("svg", "phases", whole, parts),
+    span(entry.durationMs)
+  )
 }
 
 const keys = (names: Readonly<Record<string, string>>): Child =>
@@ -84,6 +91,10 @@ export const historySection = (report: Report, rowsMax: number): Element => {
     keys(legend),
     timeline(report),
     table(["When", "Function", "Event", "Why", "Pod", "Took"], rows),
-    html("p", "note phase-keys", keys({ wait: "wait for a pod", claim: "claim", fetch: "fetch", load: "load" }))
+    html(
+      "p",
+      "note phase-keys",
+      keys({ wait: "wait for a pod", claim: "claim", fetch: "fetch", load: "load", other: "other" })
+    )
   )
 }
