@@ -89,6 +89,24 @@ describe("a spec file", () => {
     expect(objects(content)).toEqual([])
   })
 
+  it.each([
+    [CLEAN.replace("kind: ", "kind:\u00a0"), "no-break space"],
+    [CLEAN.replace("kind: ", "kind:"), "a colon needs a space"],
+    ["```yaml\n" + CLEAN, "Markdown fence"],
+    [`<<<<<<< HEAD\n${CLEAN}`, "merge conflict"],
+    ...["Fuction", "Function.", "Ｆｕｎｃｔｉｏｎ"].map((kind) => [
+      CLEAN.replace("Function", kind),
+      "did you mean Function?"
+    ])
+  ])("names the slip behind fault %#", (content, cause) => {
+    expect(problems(content)).toEqual([expect.stringContaining(cause)])
+  })
+
+  it.each(["Service", "Namespace", "Pod", "ServiceAccount", "Event", "Endpoints", "LimitRange", "TimeTrigger"])(
+    "takes a %s for no slip",
+    (kind) => expect(read(`apiVersion: v1\nkind: ${kind}`)).toMatchObject({ problems: [], others: [{ kind }] })
+  )
+
   it("keeps the documents beside a faulty one, and quotes no line of it", () => {
     const content = `kind: Secret\nstringData: { pass: "hunter2\n---\n${CLEAN}`
     expect(objects(content)).toEqual(objects(CLEAN))

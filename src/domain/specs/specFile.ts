@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { decodeObject } from "../decode.js"
 import { type FieldPath, type Finding, findingAt, lenient } from "../lenient.js"
+import { nearest } from "../nearest.js"
 import { type CatalogObject, type Kind, schemas } from "../objects.js"
 import { asText, isMapping, show } from "../scalars.js"
 import type { Problem } from "../status.js"
@@ -66,6 +67,15 @@ export const noSpecs = (...problems: Array<Problem>): Specs => ({ objects: [], a
 
 const isKind = (kind: string): kind is Kind => Object.hasOwn(schemas, kind)
 const KNOWN_KINDS = [...Object.keys(schemas), "ArchiveUploadSpec", "DeploymentConfig", "List"]
+const FISSION_KINDS = [...KNOWN_KINDS, "TimeTrigger", "MessageQueueTrigger", "KubernetesWatchTrigger", "CanaryConfig"]
+
+/** A misspelt kind would otherwise pass for one that we ignore. Another API group may have kinds of any name. */
+const kindMeant = (kind: string, apiVersion: string): string | undefined => {
+  if (FISSION_KINDS.includes(kind) || !/^(|v1|fission\.io\/.*)$/.test(apiVersion)) return undefined
+  const letters = kind.normalize("NFKC").replace(/\P{L}/gu, "")
+  const meant = nearest(letters, FISSION_KINDS)
+  return meant !== undefined && Math.abs(meant.length - letters.length) <= 2 ? meant : undefined
+}
 
 export const apiVersionOf = (kind: Kind): string => (kind === "Secret" || kind === "ConfigMap" ? "v1" : "fission.io/v1")
 
@@ -120,9 +130,7 @@ export const addDocument = (specs: Specs, file: string, { value: raw, lineOf }: 
   } else if (isKind(kind) && /fission|^[^/]*$/i.test(apiVersion)) {
     report([findingAt(["apiVersion"], `must be ${apiVersionOf(kind)}, not ${show(apiVersion)}`)])
   } else if (kind !== "DeploymentConfig" || origin.name !== "") {
-    const meant = KNOWN_KINDS.find(
-      (known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, "")
-    )
+    const meant = kindMeant(kind, apiVersion)
     if (meant !== undefined) report([findingAt(["kind"], `${show(kind)} is unknown; did you mean ${meant}?`)])
     else specs.others.push({ ...origin, value: undefined, raw })
   }

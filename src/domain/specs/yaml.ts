@@ -137,6 +137,14 @@ const locator =
     return lineAt(offset)
   }
 
+/** The usual causes behind the parser's terms. */
+const hintFor = (line: string): string => {
+  if (line.includes("\u00a0")) return "; the line has a no-break space, as text copied from a web page does"
+  if (line.trimStart().startsWith("```")) return "; remove the Markdown fence"
+  if (/^(<{7}|={7}|>{7})/.test(line)) return "; the file has a merge conflict"
+  return /^[\s-]*[\w.-]+:[^\s]/.test(line) ? "; a colon needs a space after it" : ""
+}
+
 type Outcome = Either.Either<YamlDocument, YamlFault>
 
 const readPart = (text: string, linesAbove: number, budget: Budget): Array<Outcome> => {
@@ -148,8 +156,10 @@ const readPart = (text: string, linesAbove: number, budget: Budget): Array<Outco
   try {
     return parseAllDocuments(text, options).map((document) => {
       const [error] = document.errors
-      if (error !== undefined) return fault(Math.min(error.pos[0], text.trimEnd().length), error.message)
-      return Either.right(convert(document, budget, lineAt))
+      if (error === undefined) return Either.right(convert(document, budget, lineAt))
+      const offset = Math.min(error.pos[0], text.trimEnd().length)
+      const [line = ""] = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1)
+      return fault(offset, error.message + hintFor(line))
     })
   } catch (error) {
     if (error instanceof Refusal) return [fault(error.offset, error.message)]
