@@ -90,7 +90,8 @@ export const keepSpares = (shop: Workshop, pool: Pool): Effect.Effect<void, Kube
     const { pods } = pool
     const refilling = now < first.since + REFILL_MS && pool.deployment?.refusal === undefined
     const expected = refilling ? Math.min(plan.warmPods, pool.cap) : 0
-    const coming = Math.max(pods.length + ordered.size, expected) - woken.size
+    const spares = pods.filter(({ spare }) => spare).length
+    const coming = Math.max(pods.length - spares, expected) + spares + ordered.size - woken.size
     // More pods of a template whose pods do not start would not start either.
     if (waiters.size > coming && pods.every(({ fault }) => fault === undefined)) return order(shop, pool, plan)
     return Effect.sync(() => shop.tend(pool, refilling ? first.since + REFILL_MS : now + REFILL_MS))
