@@ -3,6 +3,8 @@ import type { AddressInfo, Socket } from "node:net"
 import * as HttpMiddleware from "@effect/platform/HttpMiddleware"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Scope from "effect/Scope"
 import { paths } from "../../domain/executorApi.js"
 import { listenFailed, type Where } from "../listen.js"
 import { makeExecutorApp } from "./app.js"
@@ -21,18 +23,20 @@ export const serveExecutor = (where: Where) =>
       // Node takes its own error listener off a socket that asks for an upgrade, and a reset would end the process.
       socket.on("error", () => {}).on("close", () => sockets.delete(socket))
     })
-    const platform = yield* Effect.mapError(
-      NodeHttpServer.make(() => server, { port: where.port, host: where.host || undefined }),
-      ({ cause }) => listenFailed(where, "--port", cause as NodeJS.ErrnoException)
-    )
-    // The platform would wait for every router to hang up, WebSockets included.
+    // The platform's finalizers wait for every router to hang up, and the first WebSocket adds one more. In a Scope of
+    // their own they all run after ours, and after whatever the caller adds later.
+    const inner = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
         server.close()
         for (const socket of sockets) socket.destroy()
       })
     )
-    // A served app is otherwise uninterruptible, and writing to a caller that has left would hang it with its slot.
-    yield* platform.serve(app, Effect.interruptible)
+    yield* NodeHttpServer.make(() => server, { port: where.port, host: where.host || undefined }).pipe(
+      Effect.mapError(({ cause }) => listenFailed(where, "--port", cause as NodeJS.ErrnoException)),
+      // A served app is otherwise uninterruptible, and writing to a caller that has left would hang it with its slot.
+      Effect.flatMap((platform) => platform.serve(app, Effect.interruptible)),
+      Scope.extend(inner)
+    )
     return (server.address() as AddressInfo).port
   }).pipe(HttpMiddleware.withTracerDisabledWhenEffect(({ url }) => !TRACED.has(url)))
