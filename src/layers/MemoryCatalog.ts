@@ -10,8 +10,13 @@ import { Catalog } from "../services/Catalog.js"
 import { CatalogEditor } from "../services/CatalogEditor.js"
 import { makeCatalogStore } from "./catalogStore.js"
 
-/** A Catalog that starts empty and is written through `CatalogEditor`. */
-export const MemoryCatalog: Layer.Layer<Catalog | CatalogEditor> = Layer.syncContext(() => {
+export interface Memory {
+  readonly context: Context.Context<Catalog | CatalogEditor>
+  /** For objects that are already decoded. */
+  readonly write: (put: ReadonlyArray<CatalogObject>, remove: ReadonlyArray<ObjectRef>) => void
+}
+
+export const makeMemory = (): Memory => {
   const { catalog, apply, markSynced } = makeCatalogStore()
   const named = new Map<string, Set<string>>()
   markSynced()
@@ -31,7 +36,7 @@ export const MemoryCatalog: Layer.Layer<Catalog | CatalogEditor> = Layer.syncCon
     })
   }
 
-  return Context.make(Catalog, catalog).pipe(
+  const context = Context.make(Catalog, catalog).pipe(
     Context.add(CatalogEditor, {
       apply: (...manifests) =>
         Effect.map(Either.all(manifests.map((manifest) => decodeObject(manifest.kind, manifest))), (decoded) =>
@@ -43,4 +48,8 @@ export const MemoryCatalog: Layer.Layer<Catalog | CatalogEditor> = Layer.syncCon
       remove: (...refs) => Effect.sync(() => write([], refs))
     })
   )
-})
+  return { context, write }
+}
+
+/** A Catalog that starts empty and is written through `CatalogEditor`. */
+export const MemoryCatalog: Layer.Layer<Catalog | CatalogEditor> = Layer.syncContext(() => makeMemory().context)

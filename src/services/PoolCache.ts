@@ -4,7 +4,7 @@ import type { Ledger } from "../domain/ledger/Ledger.js"
 import type { Start } from "../domain/ledger/Starter.js"
 import type { Pod } from "../domain/pod.js"
 
-/** Work that the ledger has decided on and the Executor carries out. */
+/** Work that the ledger has decided on and the Executor carries out. @internal */
 export type Order =
   | { readonly _tag: "Start"; readonly start: Start }
   | { readonly _tag: "Cancel"; readonly start: Start }
@@ -14,9 +14,9 @@ export type Order =
 export class PoolCache extends Context.Tag("effission/PoolCache")<
   PoolCache,
   {
-    /** Not part of the library's stable surface. */
+    /** @internal */
     readonly ledger: Ledger
-    /** Waits for the ledger's next order. It has one reader. */
+    /** Waits for the ledger's next order. It has one reader. @internal */
     readonly nextOrder: Effect.Effect<Order>
     /** Completes when the namespace has no pod left, starting or being deleted. */
     readonly emptied: (namespace: string) => Effect.Effect<void>

@@ -1,0 +1,60 @@
+/** The library. Whatever is exported here is kept in every later release, so add to it with care. */
+
+// Everything at once.
+export type { Effission } from "./layers/embedded/instance.js"
+export { layer, type LayerOptions } from "./layers/embedded/layer.js"
+export { routerApp } from "./http/router/app.js"
+export { serveRouter } from "./http/router/serve.js"
+
+// Services.
+export { Catalog } from "./services/Catalog.js"
+export { CatalogEditor, type Manifest } from "./services/CatalogEditor.js"
+export { Executor } from "./services/Executor.js"
+export { type FunctionOptions, Functions } from "./services/Functions.js"
+export { Leadership } from "./services/Leadership.js"
+export { Namespaces } from "./services/Namespaces.js"
+export { PodClient } from "./services/PodClient.js"
+export type { FunctionRequest, FunctionResponse } from "./services/PodHandlers.js"
+export { PodListers } from "./services/PodListers.js"
+export { PoolCache } from "./services/PoolCache.js"
+export { PoolView } from "./services/PoolView.js"
+export { Problems } from "./services/Problems.js"
+export { type Answer, type Invocation, Router } from "./services/Router.js"
+export { type PodLister, WarmPools } from "./services/WarmPools.js"
+
+// Layers, for a composition of one's own.
+export { CoreLive } from "./layers/core.js"
+export { ExecutorLive } from "./layers/Executor.js"
+export { LocalBackend } from "./layers/local/LocalBackend.js"
+export { MemoryCatalog } from "./layers/MemoryCatalog.js"
+export { NamespacesLive } from "./layers/Namespaces.js"
+export { PodClientLive } from "./layers/podClient/PodClient.js"
+export { PodListersLive } from "./layers/PodListers.js"
+export { PoolCacheLive } from "./layers/PoolCache.js"
+export { ProblemsLive } from "./layers/Problems.js"
+export { RouterLive } from "./layers/router/Router.js"
+export { SoleLeader } from "./layers/SoleLeader.js"
+
+// Errors.
+export { InvalidObject } from "./domain/decode.js"
+export {
+  CapacityExceeded,
+  ExecutorUnavailable,
+  NamespaceUnavailable,
+  NotSupported,
+  ObjectMissing,
+  PackageNotBuilt,
+  PodUnavailable,
+  SpecializationFailed
+} from "./domain/errors.js"
+export type { InvokeError } from "./domain/errors.js"
+export { CallFailed } from "./domain/routing/refusal.js"
+export { ListenFailed } from "./http/listen.js"
+export { SpecsUnreadable } from "./layers/local/specs/location.js"
+export { NoWorkFolder } from "./layers/local/workFolder.js"
+
+// Data.
+export type { EndReason, PoolEvent, StartReason } from "./domain/events.js"
+export type { Environment, FissionFunction, FunctionKey, HTTPTrigger, Package } from "./domain/objects.js"
+export type { Blueprint, Lease, Outcome, Pod } from "./domain/pod.js"
+export type { FunctionStatus, Problem } from "./domain/status.js"

@@ -1,0 +1,47 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Pod } from "../../domain/pod.js"
+import { PodClient } from "../../services/PodClient.js"
+import { WarmPools } from "../../services/WarmPools.js"
+import { LocalWarmPools } from "../local/LocalWarmPools.js"
+import { PodClientLive } from "../podClient/PodClient.js"
+import { FakeCluster } from "../testing/FakePods.js"
+import { isHandlerEnvironment } from "./HandlerFunctions.js"
+
+/** Lays child processes beside the back end in memory: handlers stay there, and all other code runs in a runtime. */
+export const WithProcesses = Layer.scopedContext(
+  Effect.gen(function* () {
+    const cluster = yield* FakeCluster
+    const memory = { pools: yield* WarmPools, client: yield* PodClient }
+    const built = yield* Layer.build(Layer.merge(LocalWarmPools, PodClientLive))
+    const processes = { pools: Context.get(built, WarmPools), client: Context.get(built, PodClient) }
+    const homeOf = (pod: Pod): typeof memory => (cluster.pods.has(pod.uid) ? memory : processes)
+
+    return Context.make(PodClient, {
+      exchange: (lease, ...rest) => homeOf(lease.pod).client.exchange(lease, ...rest)
+    }).pipe(
+      Context.add(WarmPools, {
+        open: (namespace) =>
+          Effect.zipWith(memory.pools.open(namespace), processes.pools.open(namespace), (inMemory, ofProcesses) => ({
+            adopted: [],
+            lossOf: (pod) => (homeOf(pod) === memory ? inMemory : ofProcesses).lossOf(pod),
+            subscribe: (listener) => Effect.zipRight(inMemory.subscribe(listener), ofProcesses.subscribe(listener))
+          })),
+        keep: (namespace, environments) =>
+          Effect.zipRight(
+            memory.pools.keep(namespace, environments.filter(isHandlerEnvironment)),
+            processes.pools.keep(
+              namespace,
+              environments.filter((environment) => !isHandlerEnvironment(environment))
+            )
+          ),
+        claim: (blueprint, progress) =>
+          (isHandlerEnvironment(blueprint.environment) ? memory : processes).pools.claim(blueprint, progress),
+        specialize: (pod, ...rest) => homeOf(pod).pools.specialize(pod, ...rest),
+        delete: (pod) => homeOf(pod).pools.delete(pod),
+        status: processes.pools.status
+      })
+    )
+  })
+)

@@ -1,0 +1,150 @@
+import { assert, describe, it } from "@effect/vitest"
+import { Config, Context, Deferred, Effect, Exit, Fiber, Layer, Scope, Stream } from "effect"
+import {
+  CatalogEditor,
+  Executor,
+  Functions,
+  layer,
+  Namespaces,
+  PoolView,
+  Router,
+  serveRouter
+} from "../../src/index.js"
+import { FakePods, testLayer } from "../../src/testing.js"
+import { pass, quietly, settle } from "../support/core.js"
+import { environment, fissionFunction, literalPackage } from "../support/manifests.js"
+
+const register = (options) => Effect.flatMap(Functions, (functions) => functions.register(options))
+const answering = (body: string, more = {}) => register({ name: "f", handler: () => Effect.succeed({ body }), ...more })
+const invoke = (name, request?) => Effect.flatMap(Router, (router) => router.invoke(name, request))
+const text = (name) => Effect.map(invoke(name), (answer) => answer.text)
+const fakes = (settings?) => Layer.provideMerge(testLayer({ settings }), quietly())
+
+describe("functions from code", () => {
+  it.scoped("a handler gets the request and the host's services, and a Scope for each call", () =>
+    Effect.gen(function* () {
+      const Word = Context.GenericTag<string>("Word")
+      let closed = 0
+      const handler = (request) =>
+        Effect.gen(function* () {
+          yield* Effect.addFinalizer(() => Effect.sync(() => closed++))
+          return { status: 201, body: `${yield* Word} ${request.method} ${request.url} ${Buffer.from(request.body)}` }
+        })
+      yield* Effect.provideService(register({ name: "f", namespace: "team", handler }), Word, "hi")
+      const answer = yield* invoke({ namespace: "team", name: "f" }, { path: "/a?b", body: "c" })
+      assert.deepStrictEqual([answer.status, answer.text, closed], [201, "hi POST /a?b c", 1])
+      assert.deepStrictEqual((yield* Namespaces).list(), [{ name: "team", state: "ready" }])
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("failures are typed, and hold no slot", () =>
+    Effect.gen(function* () {
+      yield* register({ name: "fails", handler: () => Effect.fail("no") })
+      yield* register({ name: "hangs", limits: { functionTimeout: 1 }, handler: () => Effect.never })
+      assert.strictEqual((yield* Effect.flip(invoke("absent")))._tag, "ObjectMissing")
+      assert.include(yield* Effect.flip(invoke("fails")), { _tag: "CallFailed", status: 502 })
+      const hanging = yield* Effect.fork(Effect.flip(invoke("hangs")))
+      yield* pass(1000, 500)
+      assert.include(yield* Fiber.join(hanging), { _tag: "CallFailed", status: 504 })
+      assert.deepStrictEqual(
+        (yield* PoolView).functions().map((fn) => fn.activeRequests),
+        [0, 0]
+      )
+      assert.include((yield* Effect.flip(answering("", { name: "Not a name" }))).message, "name")
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("closing a registration waits for its calls, then leaves nothing", () =>
+    Effect.gen(function* () {
+      const scope = yield* Scope.make()
+      const go = yield* Deferred.make()
+      const route = { relativeurl: "/f" }
+      yield* Scope.extend(register({ name: "f", route, handler: () => Effect.as(go, { body: "late" }) }), scope)
+      const router = yield* Router
+      const call = yield* Effect.fork(router.request({ path: "/f" }))
+      yield* settle
+      const closing = yield* Effect.fork(Scope.close(scope, Exit.void))
+      yield* settle
+      assert.isNull(closing.unsafePoll())
+      assert.strictEqual((yield* router.request({ path: "/f" })).status, 404)
+      yield* Deferred.succeed(go, undefined)
+      assert.strictEqual((yield* Fiber.join(call)).text, "late")
+      yield* Effect.zipRight(Fiber.join(closing), settle)
+      assert.isEmpty([...(yield* FakePods).list(), ...(yield* Namespaces).list(), ...(yield* PoolView).functions()])
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("registering again updates, and the earlier registration's end does not undo that", () =>
+    Effect.gen(function* () {
+      const scope = yield* Scope.make()
+      yield* Scope.extend(answering("one"), scope)
+      assert.strictEqual(yield* text("f"), "one")
+      yield* answering("two")
+      yield* Scope.close(scope, Exit.void)
+      assert.strictEqual(yield* text("f"), "two")
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("a lease taken by the host counts against the function's slots", () =>
+    Effect.gen(function* () {
+      const key = yield* answering("ok", { limits: { concurrency: 1 } })
+      const scope = yield* Scope.make()
+      yield* Scope.extend((yield* Executor).acquire(key), scope)
+      const call = yield* Effect.fork(text("f"))
+      yield* settle
+      assert.include((yield* PoolView).functions()[0], { activeRequests: 1, waiting: 1 })
+      yield* Scope.close(scope, Exit.void)
+      assert.strictEqual(yield* Fiber.join(call), "ok")
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  for (const [when, handler] of [
+    ["before its answer", () => Effect.never],
+    ["in mid-stream", () => Effect.succeed({ body: Stream.concat(Stream.make("a"), Stream.never) })]
+  ]) {
+    it.scoped(`a fake pod killed ${when} cuts the call`, () =>
+      Effect.gen(function* () {
+        const pods = yield* FakePods
+        yield* register({ name: "f", handler })
+        const call = yield* Effect.fork(Effect.flip(invoke("f")))
+        yield* Effect.zipRight(settle, settle)
+        yield* pods.kill(pods.list()[0])
+        assert.include(yield* Fiber.join(call), { _tag: "CallFailed", status: 502 })
+      }).pipe(Effect.provide(fakes()))
+    )
+  }
+
+  it.scopedLive("two instances share nothing, and their settings do not reach the host", () =>
+    Effect.gen(function* () {
+      const one = yield* Layer.build(layer({ settings: { EFFISSION_PUBLIC_FUNCTION_ROUTES: true } }))
+      const two = yield* Effect.provide(Layer.build(layer()), one)
+      yield* Effect.provide(answering("one"), one)
+      assert.strictEqual((yield* Effect.flip(Effect.provide(invoke("f"), two)))._tag, "ObjectMissing")
+      yield* Effect.provide(answering("two"), two)
+      const byPath = Effect.flatMap(Router, (router) => router.request({ path: "/fission-function/f" }))
+      assert.strictEqual((yield* Effect.provide(byPath, one)).text, "one")
+      assert.strictEqual((yield* Effect.provide(byPath, two)).status, 404)
+      assert.strictEqual(yield* Effect.provide(text("f"), two), "two")
+      assert(Exit.isFailure(yield* Effect.exit(Config.string("EFFISSION_PUBLIC_FUNCTION_ROUTES"))))
+    }).pipe(Effect.provide(quietly()))
+  )
+
+  it.scopedLive("handlers, applied manifests and a spec folder are served side by side", () =>
+    Effect.gen(function* () {
+      const metadata = { namespace: "code" }
+      yield* answering("handler", { route: { relativeurl: "/handler" } })
+      yield* (yield* CatalogEditor).apply(
+        environment("node", { poolsize: 0 }, metadata),
+        literalPackage("pid", "module.exports = async () => ({ status: 200, body: `${process.ppid}` })", metadata),
+        fissionFunction("pid", {}, metadata)
+      )
+      assert.strictEqual(yield* text({ namespace: "code", name: "pid" }), String(process.pid))
+      const { port } = yield* serveRouter({ host: "127.0.0.1", port: 0 })
+      const get = (path) => Effect.promise(async () => (await fetch(`http://127.0.0.1:${port}${path}`)).text())
+      assert.deepStrictEqual(yield* Effect.forEach(["/handler", "/hello/node"], get), [
+        "handler",
+        "Hello from Node.js\n"
+      ])
+    }).pipe(Effect.provide(Layer.provide(layer({ specs: "examples/hello" }), quietly())))
+  )
+})
