@@ -1,0 +1,205 @@
+// Starts an executor and a router in cluster scope against a real API server with no, a tenth of, and all the
+// namespaces, and prints what each start costs. Every namespace has an Environment of no warm pods, and ten Functions,
+// each with a Package and a route; one refers to a Secret. It leaves them behind, so give it a cluster of its own:
+//
+//   test/cluster/scripts/up.sh control
+//   test/cluster/scripts/in.sh node bench/scale.js [namespaces]
+//   test/cluster/scripts/down.sh
+import { execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
+import { readFileSync } from "node:fs"
+import { createServer } from "node:net"
+import { hostname } from "node:os"
+import { setTimeout as sleep } from "node:timers/promises"
+import { fileURLToPath } from "node:url"
+import { Pool, request } from "undici"
+import { parse } from "yaml"
+
+const NAMESPACES = Number(process.argv[2] ?? 1000)
+const FUNCTIONS_EACH = 10
+const NAME = "scale"
+
+if (!process.env.E2E_HOME || hostname() !== "e2e") throw new Error("Run this through test/cluster/scripts/in.sh")
+const fromRoot = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url))
+const { clusters, users } = parse(readFileSync(process.env.KUBECONFIG, "utf8"))
+const server = new Pool(clusters[0].cluster.server, {
+  connections: 8,
+  connect: { ca: readFileSync(clusters[0].cluster["certificate-authority"]) }
+})
+
+const api = async (path, object) => {
+  const headers = { authorization: `Bearer ${users[0].user.token}`, "content-type": "application/json" }
+  const reply = await server.request({ path, headers, method: object ? "POST" : "GET", body: JSON.stringify(object) })
+  const text = await reply.body.text()
+  if (reply.statusCode >= 300 && reply.statusCode !== 409) throw new Error(`${path}: ${text}`)
+  return text
+}
+
+/** The seconds from `since` until `check` holds. */
+const until = async (what, check, since = performance.now(), pauseMs = 20) => {
+  while (!(await check().catch(() => false))) {
+    if (performance.now() - since > 600_000) throw new Error(`gave up waiting until ${what}`)
+    await sleep(pauseMs)
+  }
+  return (performance.now() - since) / 1000
+}
+
+const fission = (namespace, kind, name, spec, more) =>
+  api(`/apis/fission.io/v1/namespaces/${namespace}/${kind.toLowerCase()}s`, {
+    ...{ apiVersion: "fission.io/v1", kind, metadata: { name }, spec },
+    ...more
+  })
+
+const route = (namespace, name) =>
+  fission(namespace, "HTTPTrigger", name, {
+    relativeurl: `/${namespace}/${name}`,
+    methods: ["GET"],
+    functionref: { type: "name", name: name.replace(/-.*/, "") }
+  })
+
+const populate = async (namespace) => {
+  await api("/api/v1/namespaces", { metadata: { name: namespace, labels: { "bench/scale": "true" } } })
+  await api(`/api/v1/namespaces/${namespace}/secrets`, { metadata: { name: "db" }, stringData: { password: "x" } })
+  await fission(namespace, "Environment", "node", { version: 3, poolsize: 0, runtime: { image: "none" } })
+  const environment = { namespace, name: "node" }
+  const deployment = { type: "literal", literal: btoa("module.exports = async () => ({ status: 200 })".padEnd(1024)) }
+  for (let index = 0; index < FUNCTIONS_EACH; index++) {
+    const name = `f${index}`
+    await fission(namespace, "Package", name, { environment, deployment }, { status: { buildstatus: "succeeded" } })
+    await fission(namespace, "Function", name, {
+      environment,
+      package: { packageref: { namespace, name } },
+      secrets: index === 0 ? [{ namespace, name: "db" }] : [],
+      InvokeStrategy: { StrategyType: "execution", ExecutionStrategy: { ExecutorType: "poolmgr" } }
+    })
+    await route(namespace, name)
+  }
+}
+
+const count = async (path) => {
+  const { items, metadata } = JSON.parse(await api(`${path}?limit=1`))
+  return items.length + (metadata.remainingItemCount ?? 0)
+}
+
+const watches = async () =>
+  (await api("/metrics"))
+    .split("\n")
+    .filter((line) => /^apiserver_longrunning_requests.*verb="WATCH"/.test(line))
+    .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0)
+
+const freePort = async () => {
+  const probe = createServer().listen(0, "127.0.0.1")
+  await once(probe, "listening")
+  const { port } = probe.address()
+  await once(probe.close(), "close")
+  return port
+}
+
+const children = new Set()
+process.on("exit", () => children.forEach((child) => child.kill("SIGKILL")))
+
+const start = async (command, ...args) => {
+  const [port, adminPort] = [await freePort(), await freePort()]
+  const flags = ["--host", "127.0.0.1", "--port", port, "--admin-port", adminPort, ...args]
+  const env = {
+    ...process.env,
+    EFFISSION_INSTALLATION: NAME,
+    EFFISSION_SCOPE: "cluster",
+    EFFISSION_NAMESPACE_SELECTOR: "bench/scale=true",
+    FISSION_INTERNAL_AUTH_SECRET: NAME,
+    POD_NAMESPACE: NAME
+  }
+  const child = spawn(process.execPath, [fromRoot("dist/bin/effission.js"), command, ...flags], {
+    env,
+    stdio: ["ignore", "ignore", "ignore"]
+  })
+  children.add(child)
+  const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8")
+  const megabytes = (field) => Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(proc("status"))[1]) * 0.001024)
+  return {
+    url: `http://127.0.0.1:${port}`,
+    admin: `http://127.0.0.1:${adminPort}`,
+    cpu: () => {
+      const [user, system] = proc("stat").split(") ")[1].split(" ").slice(11, 13)
+      return (Number(user) + Number(system)) / 100
+    },
+    memory: () => `${megabytes("VmRSS")} (${megabytes("VmHWM")})`,
+    stop: async () => {
+      child.kill()
+      await once(child, "exit")
+      children.delete(child)
+    }
+  }
+}
+
+const statusAt = async (url, method = "GET") => {
+  const { statusCode, body } = await request(url, { method })
+  await body.dump()
+  return statusCode
+}
+
+/** A route that exists refuses DELETE with 405, and starts no pod. */
+const routed = async (router, path) => (await statusAt(`${router.url}/${path}`, "DELETE")) === 405
+
+const measure = async (size, run) => {
+  const before = await watches()
+  const began = performance.now()
+  const executor = await start("executor")
+  const router = await start("router", "--executor-url", executor.url, "--internal-port", await freePort())
+  const last = `${NAME}-${size - 1}`
+  const routerServes = async () =>
+    (await statusAt(`${router.admin}/readyz`)) === 200 && (size === 0 || (await routed(router, `${last}/f9`)))
+  const [listens, routerReady, executorReady] = await Promise.all([
+    until("the router listens", () => statusAt(router.url), began),
+    until("the router is ready", routerServes, began),
+    // Its port opens when it leads and every namespace is served.
+    until("the executor serves", () => statusAt(`${executor.url}/healthz`), began)
+  ])
+  const cpu = [router.cpu(), executor.cpu()]
+  const written = async () => (await count("/apis/apps/v1/deployments")) >= deploymentsBefore + size
+  const pools = await until("every pool is written", written, began, 250)
+
+  const { namespaces, problems } = await (await request(`${executor.admin}/status`)).body.json()
+  const served = namespaces.filter(({ name, state }) => name.startsWith(NAME) && state === "ready").length
+  if (served !== size || problems.length > 0) throw new Error(`${served} are served; ${JSON.stringify(problems[0])}`)
+  await sleep(5_000)
+  const row = {
+    namespaces: size,
+    start: run,
+    "router listens, s": listens,
+    "router ready, s": routerReady,
+    "executor ready, s": executorReady,
+    "pools written, s": pools,
+    "router CPU, s": cpu[0],
+    "executor CPU, s": cpu[1],
+    "router RSS (peak), MB": router.memory(),
+    "executor RSS (peak), MB": executor.memory(),
+    watches: (await watches()) - before
+  }
+  await Promise.all([router.stop(), executor.stop()])
+  return Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value.toFixed ? +value.toFixed(2) : value]))
+}
+
+execFileSync("kubectl", ["apply", "--server-side", "--force-conflicts", "-f", fromRoot("deploy/chart/crds")])
+execFileSync("kubectl", ["wait", "--for=condition=Established", "crd", "--all"])
+await api("/api/v1/namespaces", { metadata: { name: NAME } })
+await api("/apis/rbac.authorization.k8s.io/v1/clusterroles", { metadata: { name: `${NAME}-fetcher` } })
+const deploymentsBefore = await count("/apis/apps/v1/deployments")
+// The controllers take a while to notice new kinds, and their watches would be counted as ours.
+await sleep(35_000)
+
+const rows = []
+let made = 0
+for (const size of [0, Math.ceil(NAMESPACES / 10), NAMESPACES]) {
+  const worker = async () => {
+    while (made < size) await populate(`${NAME}-${made++}`)
+  }
+  await Promise.all(Array.from({ length: 8 }, worker))
+  for (const run of size === 0 ? ["first"] : ["first", "again"]) {
+    await sleep(5_000)
+    rows.push(await measure(size, run))
+    console.error(JSON.stringify(rows.at(-1)))
+  }
+}
+console.table(rows)
+await server.close()
