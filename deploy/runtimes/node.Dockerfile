@@ -4,5 +4,7 @@ ARG BASE=node:22-alpine
 FROM $BASE
 WORKDIR /app
 COPY dist/runtimes/node.mjs ./
+COPY --chmod=755 deploy/init.sh /init
 USER 10001:10001
+ENTRYPOINT ["/init"]
 CMD ["node", "/app/node.mjs"]

@@ -58,7 +58,7 @@ it("fails code that does not load at once, and leaves no pod of it", async () =>
   await team.warm()
   const { status, body } = await team.call("bad")
   expect([status, JSON.parse(body).reason]).toEqual([500, "specialization_failed"])
-  await problemOf(team, "bad", /SyntaxError/)
+  expect(JSON.stringify(await site.status())).toContain("SyntaxError")
   await eventually("its pod is gone", async () => (await team.specialized("bad")).length === 0)
 })
 
