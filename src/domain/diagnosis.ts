@@ -16,10 +16,13 @@ const OVERDUE = "a slot is still held after the function's timeout: its holder h
 /** Starts for these reasons are asked for whatever the other pods are doing. */
 const WANTED = new Set(["OnceOnly", "MinPods"])
 
-/** In a real burst every pod has work when a start begins. A call past its timeout is no work. */
+/**
+ * In a real burst every pod has work when a start begins. A call past its timeout is no work. A pod with no call yet
+ * proves nothing: a restarted executor passes over adopted pods on purpose, until routers have announced their slots.
+ */
 const wasNeedless = (fn: FunctionStatus, beganAgoMs: number): boolean =>
   fn.overdueMs > beganAgoMs + LAG_MS ||
-  fn.pods.some((pod) => pod.state === "ready" && pod.activeRequests === 0 && pod.idleMs > beganAgoMs + LAG_MS)
+  fn.pods.some((pod) => pod.state === "ready" && pod.calls > 0 && pod.idleMs > beganAgoMs + LAG_MS)
 
 export class Diagnosis {
   /** When each start since the last review began. */

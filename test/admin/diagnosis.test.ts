@@ -11,9 +11,9 @@ import { acquire, call, define, Pools } from "./site.js"
 
 describe("on a pool that passes over its idle pods", () => {
   const fn = { namespace: "default", name: "hello" }
-  const start = (diagnosis, now, reason = "AllPodsBusy") => {
+  const start = (diagnosis, now, reason = "AllPodsBusy", calls = 1) => {
     diagnosis.observe({ _tag: "ColdStart", fn, reason: { _tag: reason }, durationMs: 100 }, now)
-    const pods = [{ state: "ready", activeRequests: 0, idleMs: 10_000 }]
+    const pods = [{ state: "ready", activeRequests: 0, calls, idleMs: 10_000 }]
     return [...diagnosis.review([{ ...uncalledFunction(fn, 1), pods }], now + 1000).values()].flat()
   }
 
@@ -26,6 +26,11 @@ describe("on a pool that passes over its idle pods", () => {
     ])
     const at = (now) => diagnosis.review([uncalledFunction(fn, 1)], now).size
     expect([at(300_000), at(311_000)]).toEqual([1, 0])
+  })
+
+  it("does not count starts beside a pod that was just adopted", () => {
+    const diagnosis = new Diagnosis()
+    expect([1, 2, 3, 4].flatMap((step) => start(diagnosis, step * 1000, "AllPodsBusy", 0))).toEqual([])
   })
 
   it.each(["OnceOnly", "MinPods"])("does not count starts for %s", (reason) => {
