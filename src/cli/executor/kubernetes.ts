@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import type { Admin } from "../../http/admin/serve.js"
 import { KubeApiLive } from "../../layers/kubernetes/KubeApi.js"
@@ -11,10 +12,15 @@ import { openAdminPort } from "../service.js"
 import { openApiPort, Pools } from "./serve.js"
 
 const lead = (admin: Admin) =>
-  Effect.all([admin.show, openApiPort, Effect.never]).pipe(
-    Effect.scoped,
-    Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools))
-  )
+  Effect.gen(function* () {
+    // An interrupted race does not wait for its sides. The Scope does, so all work ends before the Lease is given up.
+    const work = yield* Effect.all([admin.show, openApiPort, Effect.never]).pipe(
+      Effect.scoped,
+      Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools)),
+      Effect.forkScoped
+    )
+    yield* Effect.raceFirst(Fiber.join(work), (yield* Tenure).lost)
+  }).pipe(Effect.scoped, Effect.provide(LeaseLeadership))
 
 const serve = Effect.gen(function* () {
   const catalog = yield* Catalog
@@ -23,7 +29,7 @@ const serve = Effect.gen(function* () {
   const admin = yield* openAdminPort
   // One that cannot read its objects must not take the Lease from one that can.
   yield* catalog.synced
-  yield* Effect.flatMap(Tenure, ({ lost }) => Effect.raceFirst(lead(admin), lost)).pipe(Effect.provide(LeaseLeadership))
+  yield* lead(admin)
 })
 
 export const run = Effect.provide(Effect.scoped(serve), Layer.provideMerge(ExecutorCatalog, KubeApiLive))
