@@ -1,6 +1,7 @@
 // Bundles the programs: one file loads several times faster than the modules it came from.
 import { rmSync } from "node:fs"
 import { build } from "esbuild"
+import { writeNotices } from "./notices.js"
 
 const common = {
   bundle: true,
@@ -44,4 +45,8 @@ const programs = [
 
 // Chunks are named after their content, so old ones would pile up and be published.
 rmSync("dist/bin", { recursive: true, force: true })
-await Promise.all(programs.map((program) => build({ ...common, ...program })))
+const results = await Promise.all(programs.map((program) => build({ ...common, ...program, metafile: true })))
+writeNotices(
+  "dist/THIRD-PARTY-NOTICES.txt",
+  results.flatMap(({ metafile }) => Object.keys(metafile.inputs))
+)

@@ -20,6 +20,8 @@ export type Program = Effect.Effect<unknown, { readonly message: string }, Scope
 export interface Subcommand {
   readonly name: string
   readonly command: AnyCommand
+  /** By variable. */
+  readonly settings: Settings
 }
 
 export interface CommandSpec<Args extends Command.Command.Config> {
@@ -85,5 +87,5 @@ export const command = <const Args extends Command.Command.Config>(
       Effect.withConfigProvider(provider)
     )
   })
-  return { name, command: Command.withDescription(made, about) as AnyCommand }
+  return { name, command: Command.withDescription(made, about) as AnyCommand, settings }
 }

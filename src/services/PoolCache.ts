@@ -10,15 +10,14 @@ export type Order =
   | { readonly _tag: "Cancel"; readonly start: Start }
   | { readonly _tag: "Delete"; readonly pod: Pod }
 
+export interface PoolCacheService {
+  /** @internal */
+  readonly ledger: Ledger
+  /** Waits for the ledger's next order. It has one reader. @internal */
+  readonly nextOrder: Effect.Effect<Order>
+  /** Completes when the namespace has no pod left, starting or being deleted. */
+  readonly emptied: (namespace: string) => Effect.Effect<void>
+}
+
 /** The only owner of slots and waiters: the pure ledger, given a clock. Calls reach it through `Executor` alone. */
-export class PoolCache extends Context.Tag("effission/PoolCache")<
-  PoolCache,
-  {
-    /** @internal */
-    readonly ledger: Ledger
-    /** Waits for the ledger's next order. It has one reader. @internal */
-    readonly nextOrder: Effect.Effect<Order>
-    /** Completes when the namespace has no pod left, starting or being deleted. */
-    readonly emptied: (namespace: string) => Effect.Effect<void>
-  }
->() {}
+export class PoolCache extends Context.Tag("effission/PoolCache")<PoolCache, PoolCacheService>() {}

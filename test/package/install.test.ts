@@ -1,0 +1,111 @@
+import { execFile, spawn } from "node:child_process"
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { pathToFileURL } from "node:url"
+import { promisify } from "node:util"
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
+import { tempFolder } from "../support/folder.js"
+import { freePort } from "../support/ports.js"
+import { until } from "../support/until.js"
+
+const root = process.cwd()
+const manifest = JSON.parse(readFileSync("package.json", "utf8"))
+const packed = mkdtempSync(join(tmpdir(), "effission-pack-"))
+// What `npm run` adds would make the commands below act on this repository.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(config_local|package|lifecycle)/.test(name))
+)
+let tarball: string
+
+const run = async (cwd: string, command: string, ...args: Array<string>) => {
+  try {
+    return (await promisify(execFile)(command, args, { cwd, env })).stdout
+  } catch (error) {
+    throw new Error(`${error.message}\n${error.stdout}`)
+  }
+}
+const install = (cwd: string, ...what: Array<string>) => run(cwd, "npm", "install", "--no-audit", "--no-fund", ...what)
+const tsc = (cwd: string, ...args: Array<string>) => run(cwd, join(root, "node_modules/.bin/tsc"), ...args)
+const pinned = (name: string) => `${name}@${manifest.devDependencies[name]}`
+
+/** Starts a server, and gives its answer to one request. */
+const ask = async (cwd: string, [command, ...args]: Array<string>, path: string) => {
+  const port = await freePort()
+  const ports = { PORT: `${port}`, EFFISSION_PORT: `${port}`, EFFISSION_ADMIN_PORT: `${await freePort()}` }
+  const child = spawn(command, args, { cwd, env: { ...env, ...ports }, detached: true, stdio: "ignore" })
+  onTestFinished(() => void process.kill(-child.pid, "SIGTERM"))
+  const response = await until(`${command} listens`, () => fetch(`http://127.0.0.1:${port}${path}`))
+  return response.text()
+}
+
+beforeAll(async () => {
+  await run(root, "npm", "pack", "--pack-destination", packed)
+  tarball = join(packed, readdirSync(packed)[0])
+})
+afterAll(() => rmSync(packed, { recursive: true }))
+
+it("publint finds nothing", async () => {
+  expect(await run(root, "npx", "publint", "--strict", tarball)).toContain("All good")
+})
+
+it("the library imports exactly the packages that it declares", () => {
+  const files = readdirSync("dist/lib", { recursive: true }).filter((file) => /\.(js|d\.ts)$/.test(file))
+  const imported = files.flatMap((file) =>
+    Array.from(
+      readFileSync(join("dist/lib", file), "utf8").matchAll(/(?:from |import\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/g),
+      (match) => match[1]
+    )
+  )
+  expect(new Set(imported)).toEqual(new Set(Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })))
+})
+
+const USE = `
+import { Effect } from "effect"
+import { type CallFailed, Functions, type InvokeError, layer, Router } from "effission"
+import { testLayer } from "effission/testing"
+const call = Effect.flatMap(Router, (router) => router.invoke("f"))
+call satisfies Effect.Effect<{ status: number }, InvokeError | CallFailed, Router>
+// @ts-expect-error The types are real: a call can fail.
+call satisfies Effect.Effect<unknown, never, Router>
+const register = Effect.flatMap(Functions, (it) => it.register({ name: "f", handler: () => Effect.succeed({ body: "typed" }) }))
+for (const instance of [layer(), testLayer()]) {
+  console.log((await Effect.runPromise(Effect.provide(Effect.scoped(Effect.zipRight(register, call)), instance))).text)
+}
+`
+const IMPORT = `
+await import("effission")
+await import("effission/testing")
+await new Promise(setImmediate)
+console.log(JSON.stringify(process.getActiveResourcesInfo()))
+`
+
+const sources = { "the tarball": () => tarball, "a git URL": () => `git+${pathToFileURL(root)}` }
+it.for(Object.entries(sources))(
+  "from %s, the command serves and the library imports with types",
+  async ([, source]) => {
+    const folder = tempFolder({
+      "package.json": '{ "type": "module" }',
+      "hello.mjs": 'export default async () => ({ status: 200, body: "served" })',
+      "use.ts": USE,
+      "import.mjs": IMPORT
+    })
+    await install(folder, source(), pinned("@types/node"))
+    expect(await ask(folder, ["npx", "--no", "effission", "dev", "hello.mjs"], "/")).toBe("served")
+    expect(JSON.parse(await run(folder, "node", "import.mjs")), "importing starts nothing").toEqual([])
+    expect(readdirSync(join(folder, "node_modules"))).not.toContain("@kubernetes")
+    await tsc(folder, "use.ts", "--strict", "--module", "nodenext", "--target", "es2023", "--skipLibCheck")
+    expect((await run(folder, "node", "use.js")).match(/^typed$/gm)).toHaveLength(2)
+  }
+)
+
+it("the embedding example compiles, serves and passes its own test", async () => {
+  const folder = tempFolder({ "package.json": '{ "type": "module" }' })
+  cpSync("examples/embedding", folder, { recursive: true })
+  await install(folder, tarball, pinned("@types/node"), pinned("@effect/platform-node"))
+  await tsc(folder)
+  expect(await run(folder, "node", "--test", "--test-reporter=tap", "dist/greet.test.js")).toMatch(
+    /^# pass 3\n# fail 0$/m
+  )
+  expect(await ask(folder, ["node", "dist/app.js"], "/fn/greet?name=Ada")).toBe("Hello, Ada!\n")
+})
