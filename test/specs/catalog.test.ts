@@ -60,6 +60,15 @@ describe("PATH", () => {
     expect([String(code(name)), problems()]).toEqual([text, []])
   })
 
+  it("may be empty at first, and become a project", async () => {
+    const root = tempFolder()
+    const { code, problems } = await openCatalog(root)
+    expect(problems()).toEqual([expect.stringContaining("no *.yaml or *.yml file is here")])
+    writeFiles(root, { "a.js": "a", ...projectOf(["a.js"]) })
+    await until("the function is packed", () => String(code()) === "a")
+    expect(problems()).toEqual([])
+  })
+
   it("that is missing or of another type is one line", async () => {
     const root = tempFolder({ "a.go": "" })
     await expect(openCatalog(join(root, "nope"))).rejects.toThrow(/nope: no such file or folder$/)

@@ -56,7 +56,9 @@ describe("inspection", () => {
     [
       [f(), trigger("f"), trigger("f", {}, { name: "twin" })],
       "warning spec.relativeurl: GET /f is shadowed by HTTPTrigger default/f"
-    ]
+    ],
+    [[f({}, { labels: { "a.io/ok": "", team: "two words" } })], "warning metadata.labels.team: "],
+    [[environment("node.22")], "warning metadata.name: Fission refuses"]
   ])("finds fault %#", (objects, text) => expect(problemsOf(objects)).toEqual([expect.stringContaining(text)]))
 
   it("blames nothing for referring to an object that has its own error", () => {

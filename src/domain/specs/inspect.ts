@@ -1,12 +1,13 @@
 /** What is wrong with objects that each decode: their references, their routes, and what they ask of a cluster. */
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { type Lookup, makeDefine, referencesOf } from "../blueprint.js"
+import { type Definition, type Lookup, makeDefine, referencesOf } from "../blueprint.js"
+import { isLabel } from "../decode.js"
 import { COMMAND_ANNOTATION } from "../environment.js"
 import { droppedFields } from "../kubernetes/merge.js"
 import { poolPodSpec } from "../kubernetes/podSpec.js"
 import { secretFault, type TenantOptions } from "../kubernetes/tenantRules.js"
-import type { FieldPath } from "../lenient.js"
+import { type FieldPath, findingAt } from "../lenient.js"
 import { didYouMean } from "../nearest.js"
 import {
   type CatalogObject,
@@ -35,6 +36,7 @@ export interface Inspection extends TenantOptions {
 
 interface Context extends Inspection {
   readonly lookup: Lookup
+  readonly define: (fn: FissionFunction) => Definition
   readonly isFaulty: (ref: ObjectRef) => boolean
   readonly hint: (ref: ObjectRef) => string
 }
@@ -72,7 +74,7 @@ function* referenceRemarks(fn: FissionFunction, context: Context): Iterable<Rema
 }
 
 function* functionRemarks(fn: FissionFunction, context: Context): Iterable<Remark> {
-  const { blueprint } = makeDefine(context)(fn)
+  const { blueprint } = context.define(fn)
   const cause = Either.isLeft(blueprint) ? blueprint.left : undefined
   if (fn.spec.InvokeStrategy.ExecutionStrategy.ExecutorType !== "poolmgr") {
     return yield [["spec", "InvokeStrategy", "ExecutionStrategy", "ExecutorType"], cause?.message ?? ""]
@@ -111,6 +113,20 @@ function* environmentRemarks(environment: Environment, context: Context): Iterab
   }
 }
 
+/** What works in specs, but is refused on the way to a cluster. */
+function* metadataRemarks({ kind, metadata }: CatalogObject): Iterable<Remark> {
+  if ((kind === "Function" || kind === "Environment") && !isLabel(metadata.name)) {
+    yield [["metadata", "name"], "Fission refuses a name with a dot or with more than 63 characters", "warning"]
+  }
+  const isWord = (text: string): boolean => /^(?=.{1,63}$)[a-z0-9]([-.\w]*[a-z0-9])?$/i.test(text)
+  for (const [key, value] of Object.entries(metadata.labels)) {
+    if (isWord(key.replace(/^[-a-z0-9.]+\//, "")) && (value === "" || isWord(value))) continue
+    const cause = "would be refused by a cluster: keys and values take at most 63 letters, digits, -, _ and ."
+    const { path, message } = findingAt(["metadata", "labels", key], cause)
+    yield [path, message, "warning"]
+  }
+}
+
 function* routeProblems(entries: ReadonlyArray<Entry<HTTPTrigger>>, context: Context): Iterable<Problem> {
   const table = new RouteTable()
   const served = []
@@ -146,11 +162,13 @@ const HINTS_MAX = 50
 export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection: Inspection): Array<Problem> => {
   const objects = new Map(entries.map((entry) => [keyOf(entry), entry.value]))
   const faulty = new Set(inspection.known.filter(isError).map(keyOf))
+  const lookup: Lookup = <K extends Kind>(kind: K, name: ObjectName) =>
+    Option.fromNullable(objects.get(keyOf({ ...name, kind })) as ObjectOf<K> | undefined)
   let hints = 0
   const context: Context = {
     ...inspection,
-    lookup: <K extends Kind>(kind: K, name: ObjectName) =>
-      Option.fromNullable(objects.get(keyOf({ ...name, kind })) as ObjectOf<K> | undefined),
+    lookup,
+    define: makeDefine({ lookup }),
     isFaulty: (ref) => {
       const object = objects.get(keyOf(ref))
       // In specs, a failed build is an archive that could not be packed.
@@ -165,10 +183,11 @@ export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection
       return elsewhere ? `; the namespace ${elsewhere.namespace} has one` : didYouMean(ref.name, near)
     }
   }
-  const remarksOf = (object: CatalogObject): Iterable<Remark> => {
-    if (object.kind === "Function") return functionRemarks(object, context)
-    return object.kind === "Environment" ? environmentRemarks(object, context) : []
-  }
+  const remarksOf = (object: CatalogObject): Array<Remark> => [
+    ...(inspection.onCluster ? [] : metadataRemarks(object)),
+    ...(object.kind === "Function" ? functionRemarks(object, context) : []),
+    ...(object.kind === "Environment" ? environmentRemarks(object, context) : [])
+  ]
   const triggers = entries.filter((entry): entry is Entry<HTTPTrigger> => entry.kind === "HTTPTrigger")
   return [
     ...entries.flatMap((entry) =>

@@ -44,7 +44,7 @@ export const causeOf = (error: unknown): string => {
   return error.path === undefined ? cause : `${shown(error.path)}: ${cause}`
 }
 
-const unlessAbsent = <A>(read: () => A): A | undefined => {
+export const unlessAbsent = <A>(read: () => A): A | undefined => {
   try {
     return read()
   } catch (error) {

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto"
 import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { fixedMountsIn, isOwnCode } from "../../../domain/specs/code.js"
-import { FileFault, type Pause, shown, statOf, versionOf } from "./files.js"
+import { FileFault, type Pause, shown, statOf, unlessAbsent, versionOf } from "./files.js"
 import type { Listing, Member } from "./listing.js"
 import { makeZipWriter } from "./zip.js"
 
@@ -31,7 +31,7 @@ const BATCH_BYTES = 2 ** 20
 
 const contentOf = ({ name, path, version }: Member): Buffer => {
   if (name.endsWith("/")) return Buffer.alloc(0)
-  const content = statOf(path) && readFileSync(path)
+  const content = unlessAbsent(() => readFileSync(path))
   const stats = statOf(path)
   if (content && stats && versionOf(stats) === version) return content
   throw new FileChanged(`${shown(path)} keeps changing while it is read`)

@@ -1,12 +1,12 @@
 /** Finds and reads the spec files of a location. */
-import { readFileSync } from "node:fs"
-import { basename, dirname, join } from "node:path"
+import { accessSync, constants, readFileSync, type Stats } from "node:fs"
+import { basename, dirname, join, resolve } from "node:path"
 import ignore from "ignore"
 import { DEPENDENCY_FOLDERS, isEditorLitter } from "../../../domain/specs/code.js"
 import { addDocument, fileProblem, noSpecs, readSpecFile, type Specs } from "../../../domain/specs/specFile.js"
 import { entrypointOf, functionNameOf, type Language, starterManifests } from "../../../domain/specs/starter.js"
 import { textOf } from "../../../domain/specs/text.js"
-import { causeOf, type Notice, type Pause, shown, statOf, walk } from "./files.js"
+import { causeOf, FileFault, type Notice, type Pause, shown, statOf, walk } from "./files.js"
 import { escapeGlob } from "./glob.js"
 import { isSpecFile, type Location } from "./location.js"
 
@@ -28,6 +28,8 @@ export interface SpecScan {
 }
 
 const IGNORE_FILE = ".specignore"
+/** For a PATH that is a home folder by mistake. */
+const WALK_MAX = 100_000
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 const faulty = (file: string, cause: string): SpecFile => ({
@@ -53,58 +55,62 @@ const madeUp = (path: string, language: Language, { routeOf, specBytesMax }: Spe
   return { source: Buffer.from(entrypoint), specs }
 }
 
-/** A file whose bytes are those of `known` is not parsed again. */
+/** A file whose bytes are those of `before` is not parsed again. */
+const readOne = (path: string, size: number, sizeMax: number, before: SpecFile | undefined): SpecFile => {
+  if (size > sizeMax) throw new FileFault(`the file has ${size} bytes; --spec-file-max allows ${sizeMax}`)
+  const source = readFileSync(path)
+  return before?.source.equals(source) ? before : { source, specs: readSpecFile(shown(path), source, sizeMax) }
+}
+
+/** Says whether a file or folder below the spec folder is to be read. */
+const filterFor = (specFolder: string): ((path: string, isFolder: boolean) => boolean) => {
+  const rules = join(specFolder, IGNORE_FILE)
+  const ignored = ignore({ ignorecase: false, allowRelativePaths: true })
+  if (statOf(rules)?.isFile()) ignored.add(textOf(readFileSync(rules)).text)
+  let seen = 0
+  return (path, isFolder) => {
+    if (++seen > WALK_MAX) throw new FileFault(`it has over ${WALK_MAX} files and folders; name the spec folder itself`)
+    const name = basename(path)
+    if (isFolder ? name.startsWith(".") || DEPENDENCY_FOLDERS.has(name) : !isSpecFile(name)) return false
+    return !isEditorLitter(name) && !ignored.ignores(path.slice(specFolder.length + 1) + (isFolder ? "/" : ""))
+  }
+}
+
 export const readSpecFiles = async (
   { path, language }: Location,
   scan: SpecScan,
   known: SpecFiles
 ): Promise<SpecFiles> => {
   const files = new Map<string, SpecFile>()
-  const attempt = (at: string, read: (file: string) => SpecFile): void => {
+  const fail = (at: string, error: unknown): void => {
     const file = shown(at)
+    // What could not be reached may still be there.
+    for (const [name, old] of known) if (resolve(name).startsWith(`${at}/`) && !files.has(name)) files.set(name, old)
+    files.set(file, faulty(file, causeOf(error)))
+  }
+  const visit = (at: string, stats: Stats): boolean => {
     try {
-      files.set(file, read(file))
+      if (stats.isDirectory()) {
+        accessSync(at, constants.R_OK | constants.X_OK)
+        scan.notice(at, (name) => isSpecFile(name) || name === IGNORE_FILE || !name.includes("."))
+      } else files.set(shown(at), readOne(at, stats.size, scan.specBytesMax, known.get(shown(at))))
+      return true
     } catch (error) {
-      files.set(file, faulty(file, causeOf(error)))
+      fail(at, error)
+      return false
     }
   }
-  scan.notice(dirname(path), (name) => name === basename(path))
-  if (language !== undefined) {
-    attempt(path, () => madeUp(path, language, scan))
-    return files
-  }
 
+  scan.notice(dirname(path), (name) => name === basename(path))
   try {
-    const rules = join(path, IGNORE_FILE)
-    const ignored = ignore({ ignorecase: false, allowRelativePaths: true })
-    if (statOf(rules)?.isFile()) ignored.add(textOf(readFileSync(rules)).text)
-    await walk(path, scan.pause, (at, stats) => {
-      const name = basename(at)
-      const folder = stats.isDirectory()
-      if (at !== path) {
-        if (folder ? name.startsWith(".") || DEPENDENCY_FOLDERS.has(name) : !isSpecFile(name)) return false
-        if (isEditorLitter(name) || ignored.ignores(at.slice(path.length + 1) + (folder ? "/" : ""))) return false
-      }
-      if (folder) scan.notice(at, (child) => isSpecFile(child) || child === IGNORE_FILE || !child.includes("."))
-      else {
-        attempt(at, (file) => {
-          if (stats.size > scan.specBytesMax) {
-            return faulty(file, `the file has ${stats.size} bytes; --spec-file-max allows ${scan.specBytesMax}`)
-          }
-          const source = readFileSync(at)
-          const before = known.get(file)
-          return before?.source.equals(source)
-            ? before
-            : { source, specs: readSpecFile(file, source, scan.specBytesMax) }
-        })
-      }
-      return true
-    })
+    if (language !== undefined) return files.set(shown(path), madeUp(path, language, scan))
+    const isWanted = filterFor(path)
+    await walk(path, scan.pause, (at, stats) => (at === path || isWanted(at, stats.isDirectory())) && visit(at, stats))
+    if (files.size === 0) {
+      files.set(shown(path), faulty(shown(path), "no *.yaml or *.yml file is here; `effission init` writes some"))
+    }
   } catch (error) {
-    // What the walk did not reach may still be there.
-    return new Map([...known, ...files, [shown(path), faulty(shown(path), causeOf(error))]])
+    fail(path, error)
   }
-  if (files.size === 0)
-    files.set(shown(path), faulty(shown(path), "no *.yaml or *.yml file is here; `effission init` writes some"))
   return files
 }

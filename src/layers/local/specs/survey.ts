@@ -6,7 +6,7 @@ import { isError } from "../../../domain/status.js"
 import type { ArchiveLimits } from "../../../services/settings/archives.js"
 import { causeOf, type Notice, type Pause } from "./files.js"
 import { listArchive, type Listing } from "./listing.js"
-import type { Location } from "./location.js"
+import { currentOf, type Location } from "./location.js"
 import { readSpecFiles, type SpecFiles, type SpecScan } from "./specFiles.js"
 
 export interface Upload {
@@ -37,12 +37,13 @@ export const survey = async (plan: SurveyPlan, pause: Pause, served?: Survey, la
   const notice: Notice = (folder, concern) => {
     if (concerns.get(folder)?.push(concern) === undefined) concerns.set(folder, [concern])
   }
-  const files = await readSpecFiles(plan.location, { ...plan, pause, notice }, latest?.files ?? new Map())
+  const location = currentOf(plan.location)
+  const files = await readSpecFiles(location, { ...plan, pause, notice }, latest?.files ?? new Map())
   const specs = mergeSpecs(new Map([...files].map(([name, file]) => [name, file.specs])), served?.specs)
   const wanted = plan.wanted(specs)
   const uploads = new Map<string, Upload>()
   for (const entry of specs.archives.filter(({ name }) => wanted.has(name))) {
-    const listing = await listArchive(plan.location.root, entry.value, { pause, notice, limits: plan.limits }).then(
+    const listing = await listArchive(location.root, entry.value, { pause, notice, limits: plan.limits }).then(
       Either.right,
       (error) => Either.left(causeOf(error))
     )
