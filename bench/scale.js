@@ -180,7 +180,8 @@ const measure = async (size, run) => {
   return Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value.toFixed ? +value.toFixed(2) : value]))
 }
 
-execFileSync("kubectl", ["apply", "--server-side", "--force-conflicts", "-f", fromRoot("deploy/chart/crds")])
+if (!(await api("/apis")).includes("fission.io"))
+  execFileSync("kubectl", ["create", "-f", fromRoot("deploy/chart/crds")])
 execFileSync("kubectl", ["wait", "--for=condition=Established", "crd", "--all"])
 await api("/api/v1/namespaces", { metadata: { name: NAME } })
 await api("/apis/rbac.authorization.k8s.io/v1/clusterroles", { metadata: { name: `${NAME}-fetcher` } })

@@ -10,7 +10,8 @@ import type * as Scope from "effect/Scope"
 import { recordOf } from "../../domain/kubernetes/merge.js"
 import { connectionSettings } from "../../services/settings/kubernetes.js"
 import { read } from "../../services/settings/Setting.js"
-import { type Connection, connectionOf, type KubeConfigInvalid, messageOf, transportOf } from "./connection.js"
+import { messageOf } from "../fetch/failures.js"
+import { type Connection, connectionOf, type KubeConfigInvalid, transportOf } from "./connection.js"
 
 export class KubeError extends Data.TaggedError("KubeError")<{
   /** The HTTP status, or 0 when none came: the request may then have taken effect all the same. */

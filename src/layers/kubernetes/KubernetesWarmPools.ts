@@ -5,7 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { warmPodsOf } from "../../domain/environment.js"
-import { PodUnavailable } from "../../domain/errors.js"
+import type { PodUnavailable } from "../../domain/errors.js"
 import { fetcherPort, specializeRequestOf } from "../../domain/fetcherProtocol.js"
 import { keysOf } from "../../domain/hmac.js"
 import { specializedAnnotations } from "../../domain/kubernetes/marks.js"
@@ -17,6 +17,7 @@ import { Problems } from "../../services/Problems.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { read } from "../../services/settings/Setting.js"
 import { WarmPools } from "../../services/WarmPools.js"
+import { passing } from "../fetch/failures.js"
 import { recordFetcherSpans } from "../spans.js"
 import { backOff } from "./backoff.js"
 import type { KubeApi } from "./KubeApi.js"
@@ -30,8 +31,6 @@ import { sweepForever } from "./pools/sweep.js"
 import { takePod } from "./pools/takePod.js"
 import { makeWrite } from "./pools/writer.js"
 import { readTenancy } from "./tenancy.js"
-
-const passing = (message: string): PodUnavailable => new PodUnavailable({ permanent: false, message })
 
 /** A Deployment of generic pods for each Environment. `docs/pools.md` describes what it puts on the cluster. */
 export const KubernetesWarmPools: Layer.Layer<

@@ -7,6 +7,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { connectionSettings } from "../../services/settings/kubernetes.js"
 import type { Values } from "../../services/settings/Setting.js"
+import { messageOf } from "../fetch/failures.js"
 
 export class KubeConfigInvalid extends Data.TaggedError("KubeConfigInvalid")<{ readonly message: string }> {}
 
@@ -16,9 +17,6 @@ export interface Connection {
   /** Read afresh now and then, and whenever they are refused, since tokens and certificates rotate. */
   readonly credentials: () => Promise<Https.RequestOptions>
 }
-
-export const messageOf = (cause: unknown): string =>
-  cause instanceof Error ? cause.message || String((cause as NodeJS.ErrnoException).code) : String(cause)
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 

@@ -2,10 +2,11 @@ import { request } from "node:http"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { PodUnavailable, SpecializationFailed } from "../../../domain/errors.js"
+import { type PodUnavailable, SpecializationFailed } from "../../../domain/errors.js"
 import type { Phases } from "../../../domain/events.js"
 import { replyOf, type SpecializeRequest } from "../../../domain/fetcherProtocol.js"
 import { type Keys, sign } from "../../../domain/hmac.js"
+import { passing } from "../../fetch/failures.js"
 import { traceHeaders } from "../../spans.js"
 import { backOff } from "../backoff.js"
 
@@ -22,8 +23,6 @@ type Times = Partial<Pick<Phases, "fetchMs" | "loadMs">>
 const PATH = "/specialize"
 const REPLY_LENGTH_MAX = 65_536
 const ATTEMPTS = 3
-
-const passing = (message: string): PodUnavailable => new PodUnavailable({ permanent: false, message })
 
 const post = ({ host, port }: Fetcher, headers: Record<string, string>, body: string) =>
   Effect.async<{ readonly status: number; readonly text: string }, NodeJS.ErrnoException>((resume) => {

@@ -1,10 +1,11 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { environmentDigest } from "../../../domain/environment.js"
-import { PodUnavailable } from "../../../domain/errors.js"
+import type { PodUnavailable } from "../../../domain/errors.js"
 import { poolName } from "../../../domain/kubernetes/marks.js"
 import type { Environment } from "../../../domain/objects.js"
 import type { StartProgress } from "../../../services/WarmPools.js"
+import { passing } from "../../fetch/failures.js"
 import type { Pool, Waiter } from "./Pool.js"
 import type { Chores, Claim, Site } from "./Site.js"
 
@@ -21,8 +22,7 @@ const poolOf = Effect.fnUntraced(function* (site: Site, name: string, environmen
     if (pool !== undefined && isOf(pool, environment)) return pool
     yield* Effect.interruptible(Effect.sleep(20))
   }
-  const message = `Environment ${site.namespace}/${environment.metadata.name} has changed or gone`
-  return yield* new PodUnavailable({ permanent: false, message })
+  return yield* passing(`Environment ${site.namespace}/${environment.metadata.name} has changed or gone`)
 })
 
 /** Waits for a ready pod of the Environment and takes it out of its pool, in memory. Run it uninterruptibly. */
