@@ -1,14 +1,15 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Diagnosis } from "../domain/diagnosis.js"
+import type { Catalog } from "../services/Catalog.js"
 import { PoolView } from "../services/PoolView.js"
 import { Problems } from "../services/Problems.js"
+import { FailedStartsLive } from "./FailedStarts.js"
 import { makeTimers } from "./timers.js"
 
 const REVIEW_MS = 2000
 
-/** Watches the pools from outside, and reports to `Problems` when slots seem not to come back. */
-export const DiagnosisLive: Layer.Layer<never, never, PoolView | Problems> = Layer.scopedDiscard(
+const StuckSlots = Layer.scopedDiscard(
   Effect.gen(function* () {
     const view = yield* PoolView
     const problems = yield* Problems
@@ -24,4 +25,10 @@ export const DiagnosisLive: Layer.Layer<never, never, PoolView | Problems> = Lay
     review.set(timers.now() + REVIEW_MS)
     yield* view.subscribe((event) => diagnosis.observe(event, timers.now()))
   })
+)
+
+/** Watches the pools from outside, and reports to `Problems` when code does not load or slots seem not to come back. */
+export const DiagnosisLive: Layer.Layer<never, never, Catalog | PoolView | Problems> = Layer.merge(
+  StuckSlots,
+  FailedStartsLive
 )

@@ -4,9 +4,12 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as TestClock from "effect/TestClock"
 import { Diagnosis } from "../../src/domain/diagnosis.js"
+import { SpecializationFailed } from "../../src/domain/errors.js"
 import { uncalledFunction } from "../../src/domain/report.js"
 import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { Problems } from "../../src/services/Problems.js"
+import { literalPackage } from "../support/manifests.js"
 import { acquire, call, define, Pools } from "./site.js"
 
 describe("on a pool that passes over its idle pods", () => {
@@ -55,6 +58,24 @@ it.effect("names both signs when a holder never releases, and withdraws the leas
     yield* Scope.close(forgotten, Exit.void)
     yield* TestClock.adjust("3 seconds")
     expect(yield* messages).toEqual([expect.stringContaining("keeps starting pods")])
+  }).pipe(Effect.provide(Pools))
+)
+
+it.effect("lists code that does not load, until it is edited or a start succeeds", () =>
+  Effect.gen(function* () {
+    const pods = yield* FakePods
+    const listed = ["its last cold start failed: SyntaxError: oops"]
+    pods.script({ specialize: () => new SpecializationFailed({ message: "SyntaxError: oops\n  at line 1" }) })
+    yield* Effect.zipRight(define("hello"), Effect.flip(call("hello")))
+    yield* define("unrelated")
+    expect(yield* messages).toEqual(listed)
+    yield* (yield* CatalogEditor).apply(literalPackage("hello", "edited"))
+    expect(yield* messages).toEqual([])
+    yield* Effect.flip(call("hello"))
+    expect(yield* messages).toEqual(listed)
+    pods.script({ specialize: () => Effect.void })
+    yield* Effect.zipRight(TestClock.adjust("1 minute"), call("hello"))
+    expect(yield* messages).toEqual([])
   }).pipe(Effect.provide(Pools))
 )
 
