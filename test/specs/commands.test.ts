@@ -36,7 +36,7 @@ describe("check", () => {
       1,
       "",
       [
-        'specs/a.yaml:1: error: ArchiveUploadSpec f: no file matches "f.js" in .',
+        `specs/a.yaml:1: error: ArchiveUploadSpec f: no file matches "f.js" in ${cwd}`,
         expect.stringMatching(/^specs\/a.yaml:11: error: HTTPTrigger default\/ \[2J: metadata.name must be/)
       ]
     ])

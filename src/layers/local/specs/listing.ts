@@ -86,7 +86,7 @@ export const listArchive = async (projectRoot: string, spec: ArchiveUploadSpec, 
   const { members, clashes } = await membersOf(matches, scan)
   if (members.length === 0) {
     const patterns = spec.include.map(show).join(" or ") || "an empty include"
-    throw new FileFault(`no file matches ${patterns} in ${shown(root)}`)
+    throw new FileFault(`no file matches ${patterns} in ${root}`)
   }
   const bare = matches.length === 1 && !members[0]?.name.endsWith("/")
   const hash = createHash("sha256").update(String(bare))
@@ -100,7 +100,7 @@ export const listArchive = async (projectRoot: string, spec: ArchiveUploadSpec, 
       ...found.flatMap((paths, index) =>
         paths.length > 0
           ? []
-          : [findingAt(["include", index], `${show(spec.include[index])} matches no file in ${shown(root)}`)]
+          : [findingAt(["include", index], `${show(spec.include[index])} matches no file in ${root}`)]
       ),
       ...clashes.slice(0, 3).map((message) => ({ path: ["include"], message })),
       ...(spec.exclude.length > 0 ? [findingAt(["exclude"], "has no effect, here as in Fission: narrow include")] : [])
