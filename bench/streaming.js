@@ -50,7 +50,7 @@ const dev = spawn(process.execPath, [bin, "dev", folder, "--port", "0", "--admin
   stdio: ["ignore", "pipe", "inherit"]
 })
 
-/** The function's URL is printed first, and the admin port's last. */
+/** The router's URL is printed first, then the admin port's. */
 const announced = async () => {
   let printed = ""
   for await (const text of dev.stdout.iterator({ destroyOnReturn: false })) {

@@ -1,7 +1,8 @@
 import { once } from "node:events"
 import { connect, Socket } from "node:net"
 import * as Effect from "effect/Effect"
-import { describe, expect, it, vi } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { Agenda } from "../../src/domain/Agenda.js"
 import * as errors from "../../src/domain/errors.js"
 import { until } from "../support/until.js"
 import { catchAll, echo, head, httpPod, rawPod, startRouter } from "./harness.js"
@@ -175,11 +176,14 @@ describe("connections to pods", () => {
 
 describe("a caller who hangs up", () => {
   const silent = async (options = {}) => {
+    const placed = vi.spyOn(Agenda.prototype, "place")
+    onTestFinished(() => placed.mockRestore())
     const started = await startRouter({ pod: httpPod(() => {}), ...options })
     const inFlight = () => [...started.view.traffic.routes.get("/").values()][0].inFlight
     const nothingLeft = async () => {
       await until("the pod's connection closes", () => started.pod.sockets.size === 0)
       await Effect.runPromise(started.router.empty)
+      await until("no alarm is set", () => placed.mock.contexts.every((agenda) => agenda.size === 0), 20_000)
       expect([inFlight(), started.slots.active]).toEqual([0, 0])
     }
     return { ...started, inFlight, nothingLeft, arrived: once(started.pod.server, "request") }
@@ -257,6 +261,20 @@ describe("a caller who hangs up", () => {
     await line.sees(/502.*function_error/s)
     expect(await released()).toEqual(["broken"])
     await nothingLeft()
+  })
+})
+
+describe("a transport that throws", () => {
+  it.each(["end", "write"])("loses its own call, and no slot (%s)", async (method) => {
+    const { router, released, logs } = await startRouter({ pod: httpPod((_, response) => response[method]("x")) })
+    const send = () => {
+      throw new Error("a fault")
+    }
+    await new Promise((cut) =>
+      router.handle({ method: "GET", target: "/", headers: [], address: "", send, cut }, "public")
+    )
+    await released()
+    expect(logs.join()).toContain("a fault")
   })
 })
 

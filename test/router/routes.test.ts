@@ -326,3 +326,15 @@ describe("a runtime's load routes", () => {
     expect((await send("/specialize")).json.url).toBe("/")
   })
 })
+
+describe("docs/routing.md", () => {
+  it("lists every reason that the router gives", () => {
+    const reasons = Array.from(
+      readFileSync("src/domain/routing/refusal.ts", "utf8").matchAll(/^ {2}(\w+): \[\d/gm),
+      (found) => found[1]
+    )
+    const manual = readFileSync("docs/routing.md", "utf8")
+    expect(reasons.length).toBeGreaterThan(20)
+    expect(reasons.filter((reason) => !manual.includes(`\`${reason}\``))).toEqual([])
+  })
+})

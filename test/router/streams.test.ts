@@ -90,6 +90,13 @@ describe("a WebSocket", () => {
     await line.sees(/HTTP\/1.1 101/)
   })
 
+  it("opens behind finished responses, and behind unfinished ones ends only its own connection", async () => {
+    const { connect, send } = await start()
+    await connect(head("GET /").repeat(50) + UPGRADE).closed
+    await connect(head("GET /readyz").repeat(50) + UPGRADE).sees(/HTTP\/1.1 101/)
+    expect((await send("/")).status).toBe(200)
+  })
+
   it.each(["client", "far"])("ends at both sides when the %s one vanishes", async (side) => {
     const { open, released, pod } = await start()
     const ends = await open()

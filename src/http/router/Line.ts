@@ -29,6 +29,11 @@ export class Line implements CallerLine {
     this.address = (socket.remoteAddress ?? "").replace(/^::ffff:(?=\d+\.)/, "")
   }
 
+  /** Whether the last response is still on its way out. */
+  get writing(): boolean {
+    return this.last?.writableFinished === false || this.socket.writableLength > 0
+  }
+
   enqueue(caller: NodeCaller): void {
     if (this.queue.push(caller) > PIPELINED_MAX) this.socket.destroy()
     else this.advance()

@@ -20,7 +20,8 @@ export const rawHead = ({ status, statusText, headers }: Head): string =>
 
 const bodyFrom = (source: Readable, length: number | undefined, begin: () => void): Body => ({
   length,
-  resume: () => source.resume(),
+  // With no reader yet, flowing would lose the bytes.
+  resume: () => source.listenerCount("data") > 0 && source.resume(),
   start: (sink) => {
     begin()
     if (source.readableEnded) return sink.end()

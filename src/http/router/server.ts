@@ -111,14 +111,15 @@ export const makeServer = (
   }
 
   const onUpgrade = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
-    const line = lines.get(socket)
     socket.on("error", () => socket.destroy())
-    // An upgrade behind an unanswered request would have the two write to one socket.
-    if (line === undefined || line.current !== undefined || socket.writableLength > 0) return void socket.destroy()
     if (early.length > 0) socket.unshift(early)
+    // Until the tunnel reads the socket, its end is the caller's hanging up.
     socket.on("end", () => socket.listenerCount("data") === 0 && socket.destroy())
+    // By then a response that has been written has let go of the socket.
     setImmediate(() => {
-      if (socket.destroyed) return
+      const line = lines.get(socket)
+      // An upgrade behind an unfinished response would have the two write to one socket.
+      if (line === undefined || line.current !== undefined || line.writing) return void socket.destroy()
       line.enqueue(new NodeCaller(request, responseOn(request, socket), line, request.headers.upgrade, false))
     })
   }

@@ -72,7 +72,15 @@ export class Call implements CallControl {
       this.begin(head.status, now)
     }
     if (done) this.end(now)
-    return this.caller.send(piece)
+    try {
+      return this.caller.send(piece)
+    } catch (defect) {
+      // This may be running in a socket's callback, where a throw would end the process.
+      this.context.log.refusal(this, refusal("internal_error", Cause.pretty(Cause.die(defect))))
+      this.hangUp()
+      this.caller.cut()
+      return true
+    }
   }
 
   refuse(refused: Refusal): void {

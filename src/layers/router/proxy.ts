@@ -23,6 +23,7 @@ interface Tries {
   /** Attempts that could not connect. */
   readonly failed: number
   readonly unvouched: number
+  readonly unvouchedSince?: number
   /** Whether the one retry after a stale connection is spent. */
   readonly replayed: boolean
 }
@@ -44,11 +45,12 @@ export const makeProxy = (context: ProxyContext): Proxy => {
     trace: string,
     tries: Tries
   ): Effect.Effect<void> => {
-    const { version } = callee
     const { method, target, body, upgrade } = request
-    const lines = `${request.lines}${version.lines}traceparent: ${trace}\r\n`
-    const exchange = executor.withLease(version.fn.metadata, (lease) =>
+    const exchange = executor.withLease(callee.version.fn.metadata, (lease) =>
       Effect.async<Result>((settle) => {
+        // The Function may have changed while the call waited.
+        const { version } = callee
+        const lines = `${request.lines}${version.lines}traceparent: ${trace}\r\n`
         const running = new Attempt(context, call, version, lease, settle)
         running.start({ method, target, lines, body, upgrade }, tries.replayed)
         return Effect.sync(() => running.interrupt())
@@ -60,7 +62,7 @@ export const makeProxy = (context: ProxyContext): Proxy => {
         if (result._tag === "Answered") call.send(result.last)
         else if (result._tag === "Refused") call.refuse(result.refusal)
         else if (result._tag === "Failed") {
-          const again = afterFailure(call, request, result, tries, version.timeoutMs)
+          const again = afterFailure(call, request, result, tries, callee.version.timeoutMs)
           if (again !== undefined) return Effect.flatMap(again, (next) => attempt(call, callee, request, trace, next))
         }
         return Effect.void
@@ -82,8 +84,9 @@ export const makeProxy = (context: ProxyContext): Proxy => {
     }
     if (failure === "unvouched") {
       // No pod is at fault, so this spends no attempt. It ends with the time that a call may wait for a slot.
-      if (timers.now() - call.startedAt >= timeoutMs) return void call.refuse(refusal("executor_unavailable", detail))
-      const next = { ...tries, unvouched: tries.unvouched + 1 }
+      const { unvouchedSince = timers.now() } = tries
+      if (timers.now() - unvouchedSince >= timeoutMs) return void call.refuse(refusal("executor_unavailable", detail))
+      const next = { ...tries, unvouched: tries.unvouched + 1, unvouchedSince }
       return Effect.as(tries.unvouched === 0 ? Effect.void : backOff(tries.unvouched), next)
     }
     const failed = tries.failed + 1
