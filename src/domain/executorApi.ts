@@ -71,8 +71,17 @@ export const refusalOf = (error: InvokeError): { status: number; headers?: Recor
 
 export const executorTypeOf = (fn: FissionFunction) => fn.spec.InvokeStrategy.ExecutionStrategy.ExecutorType
 
+/**
+ * Fission keeps apart the pods of each resourceVersion, which a label edit changes, and so does its own status write
+ * after a first call. It has no other use for it in `poolmgr`, so there we send one that changes only with the spec.
+ */
+const postedVersionOf = (fn: FissionFunction): string =>
+  executorTypeOf(fn) === "poolmgr" ? String(fn.metadata.generation) : fn.metadata.resourceVersion
+
 /** The Function as Fission's executor needs it: Go cannot read an empty date, and fills in no namespace. */
-export const postedForm = ({ metadata: { creationTimestamp, ...metadata }, spec }: FissionFunction): unknown => {
+export const postedForm = (fn: FissionFunction): unknown => {
+  const { spec } = fn
+  const { creationTimestamp, ...metadata } = fn.metadata
   const placed = <A extends { readonly namespace: string }>(reference: A): A => ({
     ...reference,
     namespace: reference.namespace || metadata.namespace
@@ -80,7 +89,7 @@ export const postedForm = ({ metadata: { creationTimestamp, ...metadata }, spec 
   return {
     apiVersion: "fission.io/v1",
     kind: "Function",
-    metadata,
+    metadata: { ...metadata, resourceVersion: postedVersionOf(fn) },
     spec: {
       ...spec,
       environment: placed(spec.environment),
@@ -93,9 +102,9 @@ export const postedForm = ({ metadata: { creationTimestamp, ...metadata }, spec 
 
 /** Fission finds the slot by UID, resourceVersion and generation, so all three must be those that were posted. */
 export const tapOf = (fn: FissionFunction, serviceUrl: string): unknown => {
-  const { name, namespace, uid, resourceVersion, generation } = fn.metadata
+  const { name, namespace, uid, generation } = fn.metadata
   return {
-    FnMetadata: { name, namespace, uid, resourceVersion, generation },
+    FnMetadata: { name, namespace, uid, resourceVersion: postedVersionOf(fn), generation },
     FnExecutorType: executorTypeOf(fn),
     ServiceURL: serviceUrl
   }

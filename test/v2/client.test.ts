@@ -103,6 +103,15 @@ describe("poolmgr through Fission's executor", () => {
     ])
   })
 
+  test("posts the same key after a label edit, so that the pod is reused", function* () {
+    const [fission, router] = yield* both()
+    yield* router.call()
+    yield* router.edit({ labels: { edited: "yes" } })
+    yield* router.call()
+    const [before, after] = fission.gets().map(({ body }) => body.metadata)
+    assert.deepStrictEqual(after, { ...before, labels: { edited: "yes" } })
+  })
+
   test("untaps each grant once, however and whenever its caller ends", function* () {
     const [fission, router] = yield* both()
     let granted = 0

@@ -1,5 +1,5 @@
 /** Runs a build of Fission, made elsewhere, against the throwaway cluster. */
-import { execFileSync, spawn } from "node:child_process"
+import { spawn } from "node:child_process"
 import { createHash } from "node:crypto"
 import { once } from "node:events"
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
@@ -18,14 +18,12 @@ export const whyNoFission = !process.env.FISSION_BIN
     ? undefined
     : "Fission's processes run only in the throwaway cluster's network"
 
-const buildAt = (folder: string) => {
-  const help = execFileSync("sh", ["-c", '"$0" --help 2>&1 || true', join(folder, "fission-bundle")], {
-    encoding: "utf8"
-  })
-  if (!help.includes("executorPort")) throw new Error(`FISSION_BIN: ${folder} holds no fission-bundle: ${help}`)
-  // Signed calls came in the same release as the internal port.
-  return { folder, name: basename(folder), signs: help.includes("routerInternalPort") }
-}
+/** A build need not know its version, but one that signs calls holds the name of the setting. */
+const buildAt = (folder: string) => ({
+  folder,
+  name: basename(folder),
+  signs: readFileSync(join(folder, "fission-bundle")).includes("FISSION_INTERNAL_AUTH_SECRET")
+})
 
 export type Build = ReturnType<typeof buildAt>
 
