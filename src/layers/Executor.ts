@@ -10,7 +10,6 @@ import { Executor } from "../services/Executor.js"
 import { Leadership } from "../services/Leadership.js"
 import { PodListers } from "../services/PodListers.js"
 import { type Order, PoolCache } from "../services/PoolCache.js"
-import type { PoolView } from "../services/PoolView.js"
 import type { Problems } from "../services/Problems.js"
 import { WarmPools } from "../services/WarmPools.js"
 import { makeColdStart } from "./coldStart.js"
@@ -21,7 +20,7 @@ import { makeLeasing, type Verdict } from "./leasing.js"
 export const ExecutorLive: Layer.Layer<
   Executor,
   ConfigError,
-  Catalog | PoolCache | PoolView | PodListers | WarmPools | Problems | Leadership
+  Catalog | PoolCache | PodListers | WarmPools | Problems | Leadership
 > = Layer.scoped(
   Executor,
   Effect.gen(function* () {

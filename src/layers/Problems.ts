@@ -12,14 +12,14 @@ export const ProblemsLive: Layer.Layer<Problems> = Layer.effect(
     const bySource = new Map<string, ReadonlyArray<Problem>>()
     const listeners = makeListeners<Problem>()
     return {
-      set: (source, problems, logged) => {
+      set: (source, problems) => {
         const known = bySource.get(source) ?? []
         if (problems.length === 0) bySource.delete(source)
         else bySource.set(source, problems)
         for (const problem of problems) {
           if (known.some((old) => isDeepStrictEqual(old, problem))) continue
           const log = problem.severity === "warning" ? Effect.logWarning : Effect.logError
-          if (logged === undefined) Runtime.runFork(runtime)(log(describeProblem(problem)))
+          Runtime.runFork(runtime)(log(describeProblem(problem)))
           listeners.emit(problem)
         }
       },

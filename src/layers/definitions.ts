@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -11,7 +10,6 @@ import { MIN_PODS_ANNOTATION, minPodsOf, policyOf } from "../domain/policy.js"
 import type { Problem } from "../domain/status.js"
 import { Catalog, type Change } from "../services/Catalog.js"
 import { PoolCache } from "../services/PoolCache.js"
-import { PoolView } from "../services/PoolView.js"
 import { Problems } from "../services/Problems.js"
 import { poolSettings } from "../services/settings/pools.js"
 import { read } from "../services/settings/Setting.js"
@@ -31,68 +29,54 @@ const problemsOf = (fn: FissionFunction, { blueprint }: Definition): Array<Probl
  * Keeps the ledger's revisions current. It runs in the step that changes the Catalog, so no call can be admitted
  * to old code once the new objects are visible, and a change costs only the Functions that it touches.
  */
-export const followDefinitions: Effect.Effect<
-  void,
-  ConfigError,
-  Catalog | PoolCache | PoolView | Problems | Scope.Scope
-> = Effect.gen(function* () {
-  const catalog = yield* Catalog
-  const problems = yield* Problems
-  const { ledger } = yield* PoolCache
-  const { revisionKey } = yield* read(poolSettings)
-  const built = new NameMap<Archive>()
-  const dependents = new Map<string, Map<string, ObjectRef>>()
-  const define = makeDefine({
-    lookup: catalog.get,
-    archiveOf: (pkg) => built.get(pkg.metadata),
-    secretKey: revisionKey
+export const followDefinitions: Effect.Effect<void, ConfigError, Catalog | PoolCache | Problems | Scope.Scope> =
+  Effect.gen(function* () {
+    const catalog = yield* Catalog
+    const problems = yield* Problems
+    const { ledger } = yield* PoolCache
+    const { revisionKey } = yield* read(poolSettings)
+    const built = new NameMap<Archive>()
+    const dependents = new Map<string, Map<string, ObjectRef>>()
+    const define = makeDefine({
+      lookup: catalog.get,
+      archiveOf: (pkg) => built.get(pkg.metadata),
+      secretKey: revisionKey
+    })
+
+    const index = ({ ref, before, after }: Change): void => {
+      if (ref.kind === "Package") {
+        const earlier = before?.metadata.uid === after?.metadata.uid ? built.get(ref) : undefined
+        const archive = after?.kind === "Package" ? builtArchive(after, earlier) : undefined
+        if (archive === undefined) built.delete(ref)
+        else built.set(ref, archive)
+      }
+      for (const used of before?.kind === "Function" ? referencesOf(before).map(describeRef) : []) {
+        const users = dependents.get(used)
+        if (users?.delete(describeRef(ref)) && users.size === 0) dependents.delete(used)
+      }
+      for (const used of after?.kind === "Function" ? referencesOf(after).map(describeRef) : []) {
+        dependents.set(used, (dependents.get(used) ?? new Map<string, ObjectRef>()).set(describeRef(ref), ref))
+      }
+    }
+
+    const refresh = (key: string, ref: ObjectRef): void => {
+      const found = catalog.get("Function", ref)
+      if (Option.isNone(found)) {
+        ledger.remove(ref)
+        return problems.set(`definition ${key}`, [])
+      }
+      const definition = define(found.value)
+      ledger.define(ref, policyOf(found.value), definition)
+      problems.set(`definition ${key}`, problemsOf(found.value, definition))
+    }
+
+    yield* catalog.subscribe((changes) => {
+      changes.forEach(index)
+      const touched = new Map<string, ObjectRef>()
+      for (const { ref } of changes) {
+        if (ref.kind === "Function") touched.set(describeRef(ref), ref)
+        else for (const [key, user] of dependents.get(describeRef(ref)) ?? []) touched.set(key, user)
+      }
+      for (const [key, ref] of touched) refresh(key, ref)
+    })
   })
-
-  const index = ({ ref, before, after }: Change): void => {
-    if (ref.kind === "Package") {
-      const earlier = before?.metadata.uid === after?.metadata.uid ? built.get(ref) : undefined
-      const archive = after?.kind === "Package" ? builtArchive(after, earlier) : undefined
-      if (archive === undefined) built.delete(ref)
-      else built.set(ref, archive)
-    }
-    for (const used of before?.kind === "Function" ? referencesOf(before).map(describeRef) : []) {
-      const users = dependents.get(used)
-      if (users?.delete(describeRef(ref)) && users.size === 0) dependents.delete(used)
-    }
-    for (const used of after?.kind === "Function" ? referencesOf(after).map(describeRef) : []) {
-      dependents.set(used, (dependents.get(used) ?? new Map<string, ObjectRef>()).set(describeRef(ref), ref))
-    }
-  }
-
-  const refresh = (key: string, ref: ObjectRef): void => {
-    const found = catalog.get("Function", ref)
-    const before = ledger.pools.get(ref)?.definition.parts
-    if (Option.isNone(found)) {
-      ledger.remove(ref)
-      problems.set(`start ${key}`, [])
-      return problems.set(`definition ${key}`, [])
-    }
-    const definition = define(found.value)
-    ledger.define(ref, policyOf(found.value), definition)
-    if (!isDeepStrictEqual(before, definition.parts)) problems.set(`start ${key}`, [])
-    problems.set(`definition ${key}`, problemsOf(found.value, definition))
-  }
-
-  // A failed cold start is a problem until one succeeds, or the revision that failed is replaced.
-  yield* (yield* PoolView).subscribe((event) => {
-    if (event._tag === "PodEnded") return
-    const ref = { kind: "Function", ...event.fn } as const
-    const failure = event._tag === "ColdStartFailed" && `cold start failed: ${event.error.message}`
-    problems.set(`start ${describeRef(ref)}`, failure ? [{ ...ref, message: failure }] : [], "logged")
-  })
-
-  yield* catalog.subscribe((changes) => {
-    changes.forEach(index)
-    const touched = new Map<string, ObjectRef>()
-    for (const { ref } of changes) {
-      if (ref.kind === "Function") touched.set(describeRef(ref), ref)
-      else for (const [key, user] of dependents.get(describeRef(ref)) ?? []) touched.set(key, user)
-    }
-    for (const [key, ref] of touched) refresh(key, ref)
-  })
-})

@@ -7,11 +7,8 @@ import type { Problem } from "../domain/status.js"
 export class Problems extends Context.Tag("effission/Problems")<
   Problems,
   {
-    /**
-     * Replaces all that this source reported before. A source is any unique text, such as `route default/hello`.
-     * `logged` says that the log has the news already.
-     */
-    readonly set: (source: string, problems: ReadonlyArray<Problem>, logged?: "logged") => void
+    /** Replaces all that this source reported before. A source is any unique text, such as `route default/hello`. */
+    readonly set: (source: string, problems: ReadonlyArray<Problem>) => void
     readonly list: () => ReadonlyArray<Problem>
     /** Calls the listener with each problem that appears from now on. */
     readonly subscribe: (listener: (problem: Problem) => void) => Effect.Effect<void, never, Scope.Scope>

@@ -26,13 +26,7 @@ describe("failures", () => {
       assert.strictEqual(pods.claimed(), 1 + 3)
       assert.isEmpty(fn.pods())
       yield* good.call()
-      const problems = yield* Problems
-      assert.deepStrictEqual(
-        problems.list().map(({ name, message }) => [name, message]),
-        [["broken", "cold start failed: SyntaxError in line 1"]]
-      )
       yield* (yield* CatalogEditor).apply(literalPackage("broken", "fixed"))
-      assert.isEmpty(problems.list())
       yield* fn.call()
       assert.deepStrictEqual(fn.events.at(-1).reason, { _tag: "NewRevision", changed: ["Package default/broken"] })
     }).pipe(Effect.provide(fakeCore()))
