@@ -1,9 +1,9 @@
 import { closeSync, mkdirSync, openSync, symlinkSync, writeFileSync } from "node:fs"
 import { join, posix } from "node:path"
 import type { Readable } from "node:stream"
-import * as zlib from "node:zlib"
 import yauzl, { type Entry, type ZipFile } from "yauzl"
 import type { ArchiveLimits } from "../../services/settings/archives.js"
+import { crc32 } from "./crc32.js"
 import { codeOf, isLoadError, messageOf, permanent } from "./failures.js"
 
 const TYPE_BITS = 0o170000
@@ -56,8 +56,6 @@ const read = async (zip: ZipFile, { entry, path }: Item, signal: AbortSignal, us
   const stream = await new Promise<Readable>((resolve, reject) =>
     zip.openReadStream(entry, (error, opened) => (error ? reject(error) : resolve(opened)))
   )
-  // Node has crc32 from 20.15.
-  const crc32 = (zlib as Partial<typeof zlib>).crc32 ?? (() => entry.crc32)
   let crc = 0
   for await (const chunk of stream as AsyncIterable<Buffer>) {
     signal.throwIfAborted()

@@ -2,7 +2,8 @@
  * Writes a zip whose bytes depend only on names, contents and the executable bit. It is our own because a save
  * repacks a whole `node_modules`, and yazl takes time quadratic in the number of entries.
  */
-import { crc32, deflateRawSync } from "node:zlib"
+import { deflateRawSync } from "node:zlib"
+import { crc32 } from "../../fetch/crc32.js"
 
 /** Little-endian fields, each given as its width in bytes and its value. */
 const record = (...fields: ReadonlyArray<readonly [width: 2 | 4 | 8, value: number]>): Buffer => {
