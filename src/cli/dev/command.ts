@@ -1,4 +1,3 @@
-import * as Args from "@effect/cli/Args"
 import { archiveSettings } from "../../services/settings/archives.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { adminSettings, logSettings } from "../../services/settings/observe.js"
@@ -7,6 +6,7 @@ import { portSettings } from "../../services/settings/ports.js"
 import { routerGroups, routerSettings } from "../../services/settings/router.js"
 import { specSettings } from "../../services/settings/specs.js"
 import { command } from "../command.js"
+import { specPath } from "../specPath.js"
 
 export const dev = command("dev", {
   about: "Serves functions on this machine, and reloads them when they change",
@@ -26,11 +26,6 @@ export const dev = command("dev", {
     [routerSettings.debug.variable]: "true",
     [routerSettings.publicFunctionRoutes.variable]: "true"
   },
-  args: {
-    path: Args.text({ name: "path" }).pipe(
-      Args.withDescription("A spec folder, its parent, or one function's file"),
-      Args.withDefault(".")
-    )
-  },
+  args: { path: specPath },
   run: async ({ path }) => (await import("./run.js")).run(path)
 })
