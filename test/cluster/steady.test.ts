@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { hostnameIn, secret, witness } from "./support/functions.js"
 import { useInstallation } from "./support/installation.js"
 import { eventually, images, isReady, kubectl, namesOf, ownCluster, unique } from "./support/kubectl.js"
+import { call } from "./support/network.js"
 import { apiServer, signalContainer } from "./support/node.js"
 import { steadyCalls } from "./support/steady.js"
 import { tenant } from "./support/tenant.js"
@@ -12,27 +13,41 @@ const team = tenant(site, unique("e2e-steady-team"))
 
 const environment = (value) =>
   team.environment("node", { runtime: { image: images.node, container: { env: [{ name: "FLAVOUR", value }] } } })
-const fn = (version) => team.fn("steady", witness(version), { secrets: [{ namespace: team.name, name: "db" }] })
+const fn = (name, version) => team.fn(name, witness(version), { secrets: [{ namespace: team.name, name: "db" }] })
 
 beforeAll(async () => {
   await team.create()
   await team.enable()
-  await team.apply(environment("old"), secret("old"), fn("old"))
+  await team.apply(environment("old"), secret("old"))
   await team.warm()
 })
 afterAll(() => team.remove())
 
 /** Runs the action under steady calls, and expects at most `failuresMax` of them to fail and none to overlap. */
 const during = async (action, failuresMax = 0) => {
-  const calls = await steadyCalls(team, "steady")
-  await action(calls)
+  const name = unique("steady")
+  await team.apply(fn(name, "old"))
+  onTestFinished(() => team.kubectl("delete", "httptrigger,function,package", name))
+  await eventually("both routers have the route", async () => {
+    const routers = (await site.pods("router")).map(({ status }) =>
+      call(`http://${status.podIP}:8888/${team.name}/${name}`, { method: "PUT" })
+    )
+    return (await Promise.all(routers)).every(({ status }) => status === 405)
+  })
+  const calls = await steadyCalls(team, name)
+  await action(calls, name)
   const seen = await calls.stop()
   expect(seen.failures.length > failuresMax ? seen.failures : []).toEqual([])
   expect(seen.mostRunning).toBe(1)
-  await eventually("only the serving pod is left", async () => {
-    expect(await team.specialized("steady")).toEqual([calls.pod()])
-    return true
-  })
+  await eventually(
+    "only the serving pod is left",
+    async () => {
+      expect(await team.specialized(name)).toEqual([calls.pod()])
+      expect((await team.status(name)).pods).toMatchObject([{ name: calls.pod() }])
+      return true
+    },
+    30_000
+  )
   return seen
 }
 
@@ -49,12 +64,12 @@ const coldStartWorks = async () => {
   const name = unique("probe")
   await team.apply(team.fn(name, hostnameIn.node))
   await eventually("a new function is served", async () => (await team.call(name)).status === 200)
-  await team.kubectl("delete", "function,package,httptrigger", name)
+  await team.kubectl("delete", "httptrigger,function,package", name)
 }
 
 it("starts no pod for an edit of labels or annotations", async () => {
-  const seen = await during(async () => {
-    for (const object of ["function/steady", "package/steady", "environment/node", "secret/db"]) {
+  const seen = await during(async (_, name) => {
+    for (const object of [`function/${name}`, `package/${name}`, "environment/node", "secret/db"]) {
       await team.kubectl("annotate", object, "note=edited")
       await team.kubectl("label", object, "owner=someone")
     }
@@ -64,13 +79,13 @@ it("starts no pod for an edit of labels or annotations", async () => {
 })
 
 it.each([
-  ["the Package", "version", () => fn("new")],
+  ["the Package", "version", (name) => fn(name, "new")],
   ["a Secret", "secret", () => secret("new")],
   ["the Environment", "flavour", () => environment("new")]
 ])("moves to the new revision after an update of %s, and never back", async (_, field, update) => {
-  const seen = await during(async (calls) => {
-    await team.apply(update())
-    await calls.settled((call) => call[field] === "new")
+  const seen = await during(async (calls, name) => {
+    await team.apply(update(name))
+    await calls.settled((answer) => answer[field] === "new")
   })
   expect(seen.history(field)).toEqual(["old", "new"])
   expect(seen.history("pod")).toHaveLength(2)
@@ -95,7 +110,6 @@ it("keeps the same pods when every executor is restarted", async () => {
     await coldStartWorks()
   })
   expect(seen.history("pod")).toHaveLength(1)
-  expect((await team.status("steady")).pods.map(({ name }) => name)).toEqual(seen.history("pod"))
 })
 
 it.runIf(ownCluster)("fails over when the leader freezes, and the old leader steps down", async () => {
