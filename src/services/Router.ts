@@ -26,27 +26,26 @@ export interface Answer {
   readonly text: string
 }
 
+export interface RouterService {
+  /**
+   * Calls a Function with no trigger and no authentication; a bare name is one in `default`. Whatever the function
+   * answers is a success. Interruption counts as a caller's hanging up.
+   */
+  readonly invoke: (fn: string | ObjectName, request?: Invocation) => Effect.Effect<Answer, InvokeError | CallFailed>
+  /** Sends a request through the public routes in memory. The router's errors are answers too; only a cut fails. */
+  readonly request: (request: Invocation) => Effect.Effect<Answer, CallFailed>
+  /** @internal For transports. It may answer before it returns, and never throws. */
+  readonly handle: (caller: Caller, door: Door) => CallControl
+  /** @internal For transports: answers a request that was too malformed for `handle`. */
+  readonly refuse: (caller: Caller, refusal: Refusal) => void
+  /** @internal Makes `/readyz` fail from now on. Calls are still served. */
+  readonly retire: () => void
+  /** @internal Completes when no call is in flight, counting those whose caller has left. */
+  readonly empty: Effect.Effect<void>
+}
+
 /**
  * Takes a request to its function: route, lease, exchange, and a retry when the function cannot have been reached.
  * Each attempt has its own lease, which is released before the last byte of the response goes to the caller.
  */
-export class Router extends Context.Tag("effission/Router")<
-  Router,
-  {
-    /** For transports. It may answer before it returns, and never throws. */
-    readonly handle: (caller: Caller, door: Door) => CallControl
-    /** For transports: answers a request that was too malformed for `handle`. */
-    readonly refuse: (caller: Caller, refusal: Refusal) => void
-    /**
-     * Calls a Function with no trigger and no authentication; a bare name is one in `default`. Whatever the function
-     * answers is a success. Interruption counts as a caller's hanging up.
-     */
-    readonly invoke: (fn: string | ObjectName, request?: Invocation) => Effect.Effect<Answer, InvokeError | CallFailed>
-    /** Sends a request through the public routes in memory. The router's errors are answers too; only a cut fails. */
-    readonly request: (request: Invocation) => Effect.Effect<Answer, CallFailed>
-    /** Makes `/readyz` fail from now on. Calls are still served. */
-    readonly retire: () => void
-    /** Completes when no call is in flight, counting those whose caller has left. */
-    readonly empty: Effect.Effect<void>
-  }
->() {}
+export class Router extends Context.Tag("effission/Router")<Router, RouterService>() {}

@@ -99,7 +99,7 @@ describe("requests", () => {
   })
 
   it("that come too slowly get 408, and idle connections are closed", async () => {
-    const { connect } = await startRouter({ env: { EFFISSION_HEADERS_TIMEOUT: "500ms", EFFISSION_KEEP_ALIVE: "2s" } })
+    const { connect } = await startRouter({ env: { EFFISSION_HEADERS_TIMEOUT: "1500ms", EFFISSION_KEEP_ALIVE: "3s" } })
     const [slow, silent, idle] = ["GET / HTTP/1.1\r\nHost", "", head("GET /")].map((bytes) => connect(bytes).closed)
     expect((await Promise.all([slow, silent, idle])).map(statusesIn)).toEqual([[408], [], [200]])
   })

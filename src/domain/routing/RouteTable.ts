@@ -85,17 +85,18 @@ const visit = <R extends Route>(node: Node<R> | undefined, depth: number, search
   if (node.open !== undefined) consider(node.open, search)
 }
 
-/** The entries whose paths a pattern might also match: those of its own node, and literal ones under its variables. */
-function* beneath<R>(node: Node<R> | undefined, pattern: PathPattern, depth: number): Iterable<Entry<R>> {
+/** Collects the routes whose paths a pattern might also match: those of its own node, and those under its variables. */
+const beneath = <R>(node: Node<R> | undefined, pattern: PathPattern, depth: number, found: Array<R>): void => {
   if (node === undefined) return
   const step = pattern.steps[depth]
-  if (typeof step === "string") return yield* beneath(node.literal?.get(step), pattern, depth + 1)
+  if (typeof step === "string") return beneath(node.literal?.get(step), pattern, depth + 1, found)
   if (step === undefined) {
-    yield* node[listOf(pattern)] ?? []
+    node[listOf(pattern)]?.forEach(({ route }) => found.push(route))
     if (pattern.tail === undefined) return
-    yield* node.closed ?? []
+    node.closed?.forEach(({ route }) => found.push(route))
   }
-  for (const child of [node.variable, ...(node.literal?.values() ?? [])]) yield* beneath(child, pattern, depth + 1)
+  beneath(node.variable, pattern, depth + 1, found)
+  node.literal?.forEach((child) => beneath(child, pattern, depth + 1, found))
 }
 
 /** Finds the route of a request in time that depends on the path, not on the number of routes. */
@@ -145,14 +146,16 @@ export class RouteTable<R extends Route> {
   /** The routes whose `shadowOf` may change when this one comes or goes. */
   neighbours(route: R): Array<R> {
     const tree = this.root.literal?.get(hostKey(route))
-    return entriesOf(route).flatMap(({ pattern }) => Array.from(beneath(tree, pattern, 0), (entry) => entry.route))
+    const found: Array<R> = []
+    for (const { pattern } of entriesOf(route)) beneath(tree, pattern, 0, found)
+    return found
   }
 
   /** A route that takes all this one's requests of some method: one of the same shape, or a template over its one path. */
   shadowOf(route: R): Shadow<R> | undefined {
     const pattern = (route.prefix ?? route.exact) as PathPattern
     const literal = route.prefix === undefined && route.params.length === 0
-    const peers = this.trail(route, pattern).at(-1)?.[listOf(pattern)] ?? []
+    const peers = literal ? [] : (this.trail(route, pattern).at(-1)?.[listOf(pattern)] ?? [])
     const twin = (method: string) => (entry: Entry<R>) =>
       entry.pattern.shape === pattern.shape &&
       (entry.pattern === entry.route.prefix) === (pattern === route.prefix) &&
