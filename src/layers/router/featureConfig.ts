@@ -43,7 +43,7 @@ export const readLoginConfig: Effect.Effect<LoginConfig | undefined, ConfigError
     // Fission's chart writes the YAML in base64. Plain YAML has a colon, so the two cannot be confused.
     const yaml = text.includes(":") ? text : Buffer.from(text, "base64").toString()
     const raw: unknown = yield* Effect.tryPromise({
-      try: async () => (await import("yaml")).parse(yaml),
+      try: async () => (await import("yaml")).default.parse(yaml),
       catch: invalid
     })
     const auth = (yield* Effect.mapError(Schema.decodeUnknown(Features)(raw), invalid))?.auth
