@@ -204,6 +204,27 @@ it("survives a defect in its user's code, and loses no event to it", async () =>
   expect(await until("it is there", () => get("c"))).toEqual(pod("c", "11"))
 })
 
+it.each([
+  ["fails at its deadline", false],
+  ["reads an answer that came while the process was stalled past its deadline", true]
+])("a request %s", async (_name, answers) => {
+  const { waiting, url } = await scripted()
+  const connection = { server: url, credentials: async () => ({}) }
+  const program = Effect.gen(function* () {
+    const api = yield* makeKubeApi(connection, 2_000)
+    const reply = yield* Effect.fork(Effect.merge(Effect.uninterruptible(api.call({ path: "/version" }))))
+    const { json } = yield* Effect.promise(() => until("a request comes", () => waiting.shift()))
+    if (answers) {
+      json({ message: "in time" })
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2_100)
+    }
+    return (yield* reply).message
+  })
+  expect(await Effect.runPromise(Effect.scoped(program))).toBe(
+    answers ? "in time" : "the API server did not answer in time"
+  )
+})
+
 it("closes its connection with its Scope", async () => {
   const { synced, runtime } = await watching()
   const { request } = await synced()

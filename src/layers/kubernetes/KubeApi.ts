@@ -127,8 +127,17 @@ export const makeKubeApi = (
         return Effect.sync(() => outgoing.destroy())
       })
 
+    /** In two parts: if this process stalls through the first, an answer that came meanwhile is read in the second. */
+    const deadline = Effect.fnUntraced(function* (millis: number) {
+      const lastMs = Math.min(millis / 4, 1000)
+      yield* Effect.sleep(millis - lastMs)
+      yield* Effect.sleep(lastMs)
+      // Idle connections to a server that has gone silent would each cost another deadline.
+      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy()
+      return yield* new KubeError({ status: 0, message: "the API server did not answer in time" })
+    })
+
     const exchange = (request: KubeRequest, reader: Reader): Effect.Effect<void, KubeError> => {
-      const timeoutMs = request.timeoutMs ?? requestMs
       const attempt = Effect.flatMap(credentials, (options) => send(request, options, reader))
       return attempt.pipe(
         Effect.catchIf(
@@ -140,14 +149,7 @@ export const makeKubeApi = (
         ),
         // A deadline cannot end what cannot be interrupted. The caller's own region is as it was.
         Effect.interruptible,
-        Effect.timeoutFail({
-          duration: timeoutMs,
-          onTimeout: () => {
-            // Idle connections to a server that has gone silent would each cost another deadline.
-            for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy()
-            return new KubeError({ status: 0, message: "the API server did not answer in time" })
-          }
-        })
+        Effect.raceFirst(Effect.interruptible(deadline(request.timeoutMs ?? requestMs)))
       )
     }
 

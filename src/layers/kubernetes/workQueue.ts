@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 import type { Alarm } from "../../domain/Agenda.js"
 import { makeTimers } from "../timers.js"
 import { backoffMs } from "./backoff.js"
+import { makeBreather } from "./breather.js"
 import type { KubeError } from "./KubeApi.js"
 
 /**
@@ -18,6 +19,7 @@ export const makeWorkQueue = <K>(
 ): Effect.Effect<(key: K) => void, never, Scope.Scope> =>
   Effect.gen(function* () {
     const timers = yield* makeTimers
+    const breathe = makeBreather(() => timers.now())
     const queue = yield* Queue.unbounded<K>()
     const wanted = new Set<K>()
     const running = new Set<K>()
@@ -30,6 +32,7 @@ export const makeWorkQueue = <K>(
     }
 
     const run = Effect.fnUntraced(function* (key: K) {
+      yield* breathe
       wanted.delete(key)
       running.add(key)
       const { failures = 0, alarm = undefined } = failing.get(key) ?? {}

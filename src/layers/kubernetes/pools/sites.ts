@@ -9,6 +9,7 @@ import { resources } from "../../../domain/kubernetes/resources.js"
 import type { ObjectName } from "../../../domain/objects.js"
 import { Problems } from "../../../services/Problems.js"
 import type { PodLister } from "../../../services/WarmPools.js"
+import { makeBreather } from "../breather.js"
 import { KubeApi } from "../KubeApi.js"
 import { type Mirror, mirror, type MirrorChange } from "../mirror.js"
 import type { Tenancy } from "../tenancy.js"
@@ -43,6 +44,7 @@ export const makeSites = (
     const problems = yield* Problems
     const sites = new Map<string, Site>()
     const addresses = new Addresses()
+    const breathe = makeBreather(chores.now)
 
     const reportLeftover = ({ namespace, name }: ObjectName, present: boolean): void =>
       problems.set(
@@ -117,6 +119,7 @@ export const makeSites = (
         Effect.zipRight(watches.pods.settled, watches.deployments.settled),
         ({ message }) => new NamespaceUnavailable({ namespace, message })
       )
+      yield* breathe
       const [, lister] = yield* Effect.acquireRelease(
         Effect.sync(() => enter(namespace, watches)),
         ([site]) => close(site, watches)
