@@ -1,0 +1,158 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
+import { NamespaceUnavailable, PodUnavailable, SpecializationFailed } from "../../src/domain/errors.js"
+import type { Blueprint, Pod } from "../../src/domain/pod.js"
+import { FakeCluster, type FakePod, FakePods, FakePodsLive } from "../../src/layers/testing/FakePods.js"
+import type { PodWitness } from "../../src/services/PodWitness.js"
+import type { StartProgress } from "../../src/services/WarmPools.js"
+import { type Fn, versionOf } from "./ApiServer.js"
+import { ExecutorNode } from "./ExecutorNode.js"
+import type { Socket, Work } from "./podClient.js"
+import { forever, Process } from "./Process.js"
+import type { Site } from "./Site.js"
+
+/** A pod as the function in it knows it. */
+export interface Runtime {
+  readonly pod: FakePod
+  readonly fn: Fn
+  readonly version: number
+  readonly requestsPerPod: number
+  readonly onceOnly: boolean
+  readonly timeoutMs: number
+  readonly idleMs: number
+  readonly running: Set<Work>
+  readonly sockets: Set<Socket>
+  /** All that it has begun, if it is `onceOnly`. */
+  readonly begun: Array<Work>
+  lastAnswerAt: number
+  /** Ways in which it has deserved to be ended. */
+  readonly blame: Set<"TimedOut" | "HolderVanished" | "PodLost">
+  /** Once it has ended: the last moment at which anyone could in good faith have vouched for it. */
+  credibleAt: number
+}
+
+/** The pods, and the steps of the back end that makes them: each takes time, and some fail. */
+export class Cluster {
+  readonly context = Effect.runSync(Effect.scoped(Layer.build(FakePodsLive)))
+  readonly pods = Context.get(this.context, FakePods)
+  readonly runtimes = new Map<string, Runtime>()
+  /** Until when each fault lasts. */
+  readonly faults = { load: 0, claim: 0, quota: 0, open: 0, witness: 0 }
+  private readonly inner = Context.get(this.context, FakeCluster)
+
+  constructor(private readonly site: Site) {
+    const { world, plan } = site
+    const { dice } = world
+    const pause = (low: number, high: number) => Effect.suspend(() => Effect.sleep(dice.spread(low, high)))
+    this.pods.script({
+      open: (namespace) =>
+        Effect.flatMap(pause(1, 200), () =>
+          this.has("open") ? new NamespaceUnavailable({ namespace, message: "forbidden" }) : Effect.void
+        ),
+      claim: (blueprint, progress) => Effect.zipRight(pause(1, plan.coldMs), this.claim(blueprint, progress)),
+      specialize: (pod) => Effect.zipRight(pause(plan.coldMs / 4, plan.coldMs), this.load(pod)),
+      delete: (pod) => Effect.flatMap(Process.current, (process) => this.delete(process, pod)),
+      watch: (pod) =>
+        Effect.flatMap(Process.current, (process) => {
+          const { unaware } = ExecutorNode.of(process)
+          unaware.add(this.runtimeOf(pod))
+          return Effect.map(pause(1, plan.lagMs), () => void unaware.delete(this.runtimeOf(pod)))
+        })
+    })
+    const ends = this.inner.ends.subscribe((pod) => this.ended(this.runtimeOf(pod)))
+    Effect.runSync(Effect.flatMap(Scope.make(), (scope) => Scope.extend(ends, scope)))
+  }
+
+  runtimeOf({ uid }: Pod): Runtime {
+    const known = this.runtimes.get(uid)
+    if (known !== undefined) return known
+    const pod = this.inner.pods.get(uid)
+    const { spec } = pod.blueprint.fn
+    const runtime: Runtime = {
+      pod,
+      fn: this.site.api.functionOf(pod.blueprint),
+      version: versionOf(pod.blueprint),
+      requestsPerPod: spec.onceOnly ? 1 : spec.requestsPerPod,
+      onceOnly: spec.onceOnly,
+      timeoutMs: spec.functionTimeout * 1000,
+      idleMs: spec.idletimeout * 1000,
+      running: new Set(),
+      sockets: new Set(),
+      begun: [],
+      lastAnswerAt: -Infinity,
+      blame: new Set(),
+      credibleAt: Infinity
+    }
+    this.runtimes.set(uid, runtime)
+    return runtime
+  }
+
+  at(address: string): Runtime | undefined {
+    return Option.getOrUndefined(Option.map(this.pods.at(address), (pod) => this.runtimeOf(pod)))
+  }
+
+  kill(runtime: Runtime, crashed: boolean): void {
+    this.site.world.say?.(`pod ${runtime.pod.uid} is ${crashed ? "crashing" : "evicted"}`)
+    this.site.trouble(runtime.fn)
+    runtime.blame.add("PodLost")
+    if (!crashed) return this.inner.remove(runtime.pod)
+    Effect.runSync(this.pods.kill(runtime.pod))
+  }
+
+  readonly witness: PodWitness["Type"] = {
+    check: (pod) =>
+      Effect.suspend(() => {
+        const verdict = this.has("witness") ? "unknown" : this.at(pod.address)?.pod.uid === pod.uid ? "alive" : "gone"
+        this.site.world.count(`witness ${verdict}`)
+        return Effect.as(Effect.sleep(this.site.world.dice.spread(1, 200)), verdict)
+      })
+  }
+
+  private has(fault: keyof Cluster["faults"]): boolean {
+    return this.site.world.now < this.faults[fault]
+  }
+
+  private claim(blueprint: Blueprint, progress: StartProgress): Effect.Effect<void, PodUnavailable> {
+    return Effect.flatMap(Process.current, (process) => {
+      if (this.has("claim")) return new PodUnavailable({ permanent: false, message: "the API server failed" })
+      if (this.has("quota") && !progress.makeRoom()) {
+        progress.blocked("the quota is full")
+        return Effect.zipRight(Effect.sleep(500), this.claim(blueprint, progress))
+      }
+      // Like the real back end, it writes nothing while its Lease is in doubt.
+      return ExecutorNode.of(process).confirmed.await
+    })
+  }
+
+  private load(pod: FakePod): Effect.Effect<void, SpecializationFailed> {
+    return Effect.suspend(() => {
+      if (!this.has("load")) return Effect.void
+      this.site.trouble(this.site.api.functionOf(pod.blueprint))
+      return this.site.world.dice.chance(0.2) ? forever : new SpecializationFailed({ message: "a syntax error" })
+    })
+  }
+
+  /** A request that is on its way arrives even if its sender has stalled or died. */
+  private delete(process: Process, pod: Pod): Effect.Effect<void> {
+    const { world, judge } = this.site
+    return Effect.async((resume) => {
+      judge.deleteOrdered(ExecutorNode.of(process), pod)
+      world.after(world.dice.spread(1, 30), () => {
+        this.inner.remove(pod)
+        process.input(() => resume(Effect.void))
+      })
+    })
+  }
+
+  private ended(runtime: Runtime): void {
+    const { world, judge } = this.site
+    world.say?.(`pod ${runtime.pod.uid} ends`)
+    runtime.credibleAt = world.now
+    if (!runtime.blame.has("PodLost")) judge.podDeleted(runtime)
+    for (const work of runtime.running) work.stop()
+    for (const socket of runtime.sockets) socket.reset()
+  }
+}

@@ -1,0 +1,91 @@
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import type { Ledger } from "../../src/domain/ledger/Ledger.js"
+import { CoreLive } from "../../src/layers/core.js"
+import { ProblemsLive } from "../../src/layers/Problems.js"
+import { DelegationServer } from "../../src/layers/remote/Lender.js"
+import { FakeWarmPoolsOnCluster } from "../../src/layers/testing/FakeWarmPools.js"
+import { Catalog } from "../../src/services/Catalog.js"
+import { Leadership } from "../../src/services/Leadership.js"
+import { Lending } from "../../src/services/Lending.js"
+import { Namespaces } from "../../src/services/Namespaces.js"
+import { PoolCache } from "../../src/services/PoolCache.js"
+import { PoolView } from "../../src/services/PoolView.js"
+import type { View } from "./ApiServer.js"
+import type { Runtime } from "./Cluster.js"
+import type { Server } from "./Network.js"
+import { forever, Process } from "./Process.js"
+import type { Site } from "./Site.js"
+
+const nodes = new WeakMap<Process, ExecutorNode>()
+
+/** One leader, from its election until its process ends. */
+export class ExecutorNode implements Server {
+  readonly process: Process
+  readonly view: View
+  /** Closed while it cannot renew its Lease. */
+  readonly confirmed = Effect.unsafeMakeLatch(true)
+  renews = true
+  /** Pods that have ended, of which its watch has not told it yet. */
+  readonly unaware = new Set<Runtime>()
+  readonly electedAt: number
+  listeningAt = Infinity
+  accept: Server["accept"]
+  ledger: Ledger | undefined
+  received = (): number => 0
+
+  constructor(
+    private readonly site: Site,
+    readonly epoch: number
+  ) {
+    this.process = new Process(site.world, `executor${epoch}`)
+    this.view = site.api.watch(this.process, true)
+    this.electedAt = site.world.now
+    nodes.set(this.process, this)
+  }
+
+  static of(process: Process): ExecutorNode {
+    return nodes.get(process)
+  }
+
+  /** The real core, on the simulated cluster. */
+  get layer() {
+    const { site } = this
+    const observe = Effect.gen(this, function* () {
+      this.ledger = (yield* PoolCache).ledger
+      yield* (yield* PoolView).subscribe((event) => site.judge.event(this, event))
+    })
+    const backEnd = Layer.mergeAll(
+      Layer.provide(FakeWarmPoolsOnCluster, Layer.succeedContext(site.cluster.context)),
+      Layer.succeed(Catalog, this.view.catalog),
+      Layer.succeed(Leadership, { epoch: this.epoch, confirmed: this.confirmed.await }),
+      ProblemsLive
+    )
+    return Layer.scopedDiscard(observe).pipe(Layer.provideMerge(CoreLive), Layer.provideMerge(backEnd))
+  }
+
+  start(): this {
+    const listen = Effect.gen(this, function* () {
+      const lending = yield* Lending
+      const run = yield* FiberSet.makeRuntime()
+      yield* (yield* Namespaces).synced
+      this.received = lending.received
+      this.listeningAt = this.site.world.now
+      this.accept = (channel, close) => run(Effect.ensuring(lending.serve(channel), Effect.sync(close)))
+      yield* Effect.ensuring(
+        forever,
+        Effect.sync(() => (this.accept = undefined))
+      )
+    })
+    const program = Effect.provide(Effect.scoped(listen), Layer.provideMerge(DelegationServer, this.layer))
+    this.process.start(program, this.site.settings)
+    return this
+  }
+
+  setRenewing(renews: boolean): void {
+    this.renews = renews
+    if (renews) this.process.input(() => this.renews && this.confirmed.unsafeOpen())
+    else this.confirmed.unsafeClose()
+  }
+}

@@ -1,0 +1,169 @@
+import type { EndReason, PoolEvent } from "../../src/domain/events.js"
+import type { Lease, Pod } from "../../src/domain/pod.js"
+import type { Runtime } from "./Cluster.js"
+import { Contacts } from "./Contacts.js"
+import type { ExecutorNode } from "./ExecutorNode.js"
+import type { Turn, Work } from "./podClient.js"
+import type { RouterNode } from "./RouterNode.js"
+import type { Site } from "./Site.js"
+import type { Call } from "./workload.js"
+
+const ATTEMPTS = 10
+
+const named = (works: Iterable<Work>): string =>
+  Array.from(works, ({ turn }) => `call ${turn.call.id} of ${turn.router.process.name}`).join(" and ")
+
+/** Checks the guarantees, from what functions and callers see wherever they can see it. */
+export class Judge {
+  readonly contacts: Contacts
+  private readonly leases = new WeakSet<Lease>()
+
+  constructor(private readonly site: Site) {
+    this.contacts = new Contacts(site)
+    site.world.afterStep.push(() => {
+      this.contacts.look()
+      for (const router of site.routers) if (router.process.stirred) this.countLeases(router)
+      for (const executor of site.executors) if (executor.process.stirred) this.countPods(executor)
+      for (const { process } of site.routers) process.stirred = false
+      for (const { process } of site.executors) process.stirred = false
+    })
+  }
+
+  leased(call: Call, lease: Lease): void {
+    const { world } = this.site
+    world.say?.(`call ${call.id} has a slot on ${lease.pod.uid}`)
+    if (this.leases.has(lease)) world.fail("G6", `call ${call.id} made a second attempt under one lease`)
+    this.leases.add(lease)
+  }
+
+  connecting({ socket, router }: Turn): void {
+    const { world, cluster, plan } = this.site
+    const sinceMs = world.now - cluster.runtimeOf(socket.pod).credibleAt
+    if (sinceMs <= plan.graceMs || router.host !== undefined) return
+    world.fail("vouching", `${router.process.name} connects to ${socket.pod.uid}, known gone for ${sinceMs} ms`)
+  }
+
+  /** The router closes a connection. Only after a hang-up in mid-response, or a shared pod's timeout, may it go on. */
+  aborted(turn: Turn): void {
+    const { call, router, socket, heard, sentAt } = turn
+    const overdue = this.site.world.now - sentAt >= call.fn.timeoutMsLeast - 1
+    if (overdue) socket.runtime?.blame.add("TimedOut")
+    turn.excuses ||= (heard && (call.left || router.closing)) || (overdue && socket.runtime?.requestsPerPod > 1)
+  }
+
+  began(work: Work): void {
+    const { world } = this.site
+    const { runtime, turn } = work
+    const { call } = turn
+    const { uid } = runtime.pod
+    world.say?.(`call ${call.id} runs on ${uid}`)
+    if (runtime.onceOnly) runtime.begun.push(work)
+    const all = runtime.onceOnly ? runtime.begun : [...runtime.running]
+    if (all.length > runtime.requestsPerPod) {
+      const attached = all.filter(({ turn }) => runtime.onceOnly || !turn.excuses)
+      const counted = attached.filter(({ turn }) => !this.contacts.missedRestart(turn))
+      if (counted.length > runtime.requestsPerPod) world.fail("G2", `${uid} runs ${named(counted)}`)
+      else if (attached.length > runtime.requestsPerPod) world.count("limit of G2: a router missed a restart")
+      else world.count("limit of G2: work outlasted its connection")
+    }
+    const replayed = call.method === "GET" && call.failures.includes("stale")
+    if (++call.runs > (replayed ? 2 : 1)) world.fail("G6", `call ${call.id} ran ${call.runs} times`)
+    if (runtime.version < call.versionOwed) {
+      world.fail("G7", `call ${call.id} ran version ${runtime.version} on ${uid}, not ${call.versionOwed}`)
+    }
+    if (!runtime.pod.specialized || runtime.fn !== call.fn) world.fail("G7", `call ${call.id} ran other code on ${uid}`)
+  }
+
+  answered(call: Call, reason: string, message: string): void {
+    const { world, plan } = this.site
+    const { fn, id, failures } = call
+    world.say?.(`call ${id} is answered: ${reason} ${message}`)
+    world.count(`answer ${reason}`)
+    if (reason === "internal_error") world.fail("G4", `call ${id} met a defect: ${message}`)
+    const unsent = failures.filter((failure) => failure === "unreachable").length
+    if ((reason === "function_error" && call.sent === 0) || (reason === "connection_refused" && unsent < ATTEMPTS)) {
+      world.fail("G6", `call ${id} cannot have reached its function, and was not tried again`)
+    }
+    if (call.sent > (call.method === "GET" ? 2 : 1)) world.fail("G6", `call ${id} was sent ${call.sent} times`)
+    const tame = fn.habit !== "wild" && fn.habit !== "streams" && !fn.limits.onceOnly && plan.queueMax >= 100
+    if (!tame || !this.site.calm(fn, call.arrivedAt)) return
+    world.count("call that had to succeed")
+    if (reason !== "ok") world.fail("starved", `call ${id} to ${fn.name} failed with no fault: ${reason} ${message}`)
+  }
+
+  deleteOrdered(executor: ExecutorNode, pod: Pod): void {
+    if (!executor.renews) this.site.world.fail("G5", `${executor.process.name} deletes ${pod.uid} without its Lease`)
+  }
+
+  podDeleted(runtime: Runtime): void {
+    const { world, plan } = this.site
+    for (const work of runtime.running) {
+      const { turn } = work
+      if (turn.socket.turn !== turn || !turn.socket.open) continue
+      const allowedMs = runtime.fn.habit === "streams" ? plan.streamDrainMs : runtime.timeoutMs
+      if (world.now - turn.sentAt >= allowedMs) world.count("drain ended at its deadline")
+      else if (this.contacts.vanished(turn)) world.count("limit of G5: a vanished holder's call")
+      else world.fail("G5", `${runtime.pod.uid} was deleted under ${named([work])}`)
+    }
+  }
+
+  event(executor: ExecutorNode, event: PoolEvent): void {
+    const { world, cluster } = this.site
+    world.count(`${event._tag} ${event.reason._tag}`)
+    if (event._tag === "ColdStartFailed") return
+    const runtime = cluster.runtimeOf({ uid: event.pod } as Pod)
+    const { fn } = runtime
+    if (event._tag === "PodEnded") {
+      if (!this.deserves(runtime, event.reason, executor)) {
+        world.fail("G3", `${event.pod} was ended as ${event.reason._tag} with no such cause`)
+      }
+    } else if (fn.habit === "sequential" && event.reason._tag === "AllPodsBusy") {
+      if (this.site.calm(fn, world.now - event.durationMs)) world.fail("G3", `sequential calls made ${event.pod}`)
+    }
+  }
+
+  private deserves(runtime: Runtime, reason: EndReason, executor: ExecutorNode): boolean {
+    const { world, executors } = this.site
+    switch (reason._tag) {
+      case "NewRevision":
+      case "FunctionRemoved":
+        return runtime.version < runtime.fn.version
+      case "Idle":
+        return world.now - runtime.lastAnswerAt >= runtime.idleMs || !this.site.calm(runtime.fn, runtime.lastAnswerAt)
+      case "TimedOut":
+        return runtime.blame.has("TimedOut")
+      case "PodLost":
+        return runtime.pod.loss !== undefined
+      case "HolderVanished":
+        return executor !== this.site.leader || this.contacts.anyVanished()
+      case "ConflictingClaims":
+        return executors.length > 1
+      case "UsedOnce":
+        return runtime.onceOnly
+      case "FunctionUnusable":
+        return false
+      default:
+        return true
+    }
+  }
+
+  /** G1: whenever a router has nothing left to do, its leases are exactly its exchanges. */
+  private countLeases({ view, connections, process }: RouterNode): void {
+    if (view === undefined || process.state !== "running") return
+    const leases = view.functions().reduce((sum, fn) => sum + fn.activeRequests, 0)
+    // A pod that was ended at its deadline is no longer listed, though its exchange may not have failed yet.
+    if (leases <= connections.exchanges) return
+    this.site.world.fail("G1", `${process.name} holds ${leases} slots for ${connections.exchanges} exchanges`)
+  }
+
+  private countPods({ ledger, process }: ExecutorNode): void {
+    for (const { pods, starter, fn } of ledger?.pools.values() ?? []) {
+      const ready = [...pods]
+        .filter(({ state }) => state === "ready")
+        .map(({ pod }) => this.site.cluster.runtimeOf(pod))
+      const blueprints = [...ready.map(({ pod }) => pod.blueprint), ...Array.from(starter.starts, (s) => s.blueprint)]
+      if (blueprints.length === 0 || blueprints.length <= blueprints[0].fn.spec.concurrency) continue
+      this.site.world.fail("G2", `${process.name} has ${blueprints.length} pods of ${fn.name} serving or starting`)
+    }
+  }
+}

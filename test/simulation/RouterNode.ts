@@ -1,0 +1,79 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { ProblemsLive } from "../../src/layers/Problems.js"
+import { DelegatedExecutor } from "../../src/layers/remote/DelegatedExecutor.js"
+import { RouterLive } from "../../src/layers/router/Router.js"
+import { Catalog } from "../../src/services/Catalog.js"
+import { ExecutorLink } from "../../src/services/ExecutorLink.js"
+import { PodClient } from "../../src/services/PodClient.js"
+import { PodWitness } from "../../src/services/PodWitness.js"
+import { PoolView } from "../../src/services/PoolView.js"
+import { Router } from "../../src/services/Router.js"
+import type { ExecutorNode } from "./ExecutorNode.js"
+import { type Client, Route } from "./Network.js"
+import { PodConnections } from "./podClient.js"
+import { forever, Process } from "./Process.js"
+import type { Site } from "./Site.js"
+
+/** A router: a process of its own, or, with `host`, part of the executor's, as in `dev`. */
+export class RouterNode implements Client {
+  readonly process: Process
+  readonly up = new Route()
+  readonly down = new Route()
+  readonly connections: PodConnections
+  /** Undefined while it takes no calls. */
+  router: Router["Type"] | undefined
+  view: PoolView["Type"] | undefined
+  /** Its grace for calls in flight has run out. */
+  closing = false
+
+  constructor(
+    readonly site: Site,
+    name: string,
+    readonly host?: ExecutorNode
+  ) {
+    this.process = host?.process ?? new Process(site.world, name)
+    this.connections = new PodConnections(this)
+  }
+
+  start(): this {
+    const { site } = this
+    const serve = Effect.gen(this, function* () {
+      const router = yield* Router
+      this.view = yield* PoolView
+      yield* Effect.addFinalizer(() =>
+        Effect.suspend(() => {
+          this.router = undefined
+          const drained = Effect.interruptible(Effect.timeoutOption(router.empty, site.plan.shutdownMs))
+          return Effect.flatMap(Effect.forkDaemon(drained), (fiber) =>
+            Effect.map(fiber.await, () => (this.closing = true))
+          )
+        })
+      )
+      // As a listener would, it takes its first call in a later turn of the event loop.
+      yield* Effect.sleep(1)
+      this.router = router
+      yield* forever
+    })
+    const layer = RouterLive.pipe(
+      Layer.provide(Layer.succeed(PodClient, this.connections.client)),
+      Layer.provide(site.options.tamper?.(site) ?? Layer.empty),
+      Layer.provideMerge(this.host?.layer ?? this.delegated())
+    )
+    this.process.start(Effect.provide(Effect.scoped(serve), layer), site.settings)
+    return this
+  }
+
+  private delegated() {
+    const { api, network, cluster, plan } = this.site
+    return Layer.provideMerge(
+      DelegatedExecutor,
+      Layer.mergeAll(
+        Layer.succeed(Catalog, api.watch(this.process, false).catalog),
+        Layer.succeed(ExecutorLink, network.linkFor(this)),
+        plan.witness ? Layer.succeed(PodWitness, cluster.witness) : Layer.empty,
+        ProblemsLive
+      )
+    )
+  }
+}
