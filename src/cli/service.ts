@@ -9,6 +9,7 @@ import { ReadinessLive } from "../layers/Readiness.js"
 import { TracingLive } from "../layers/Tracing.js"
 import type { Problems } from "../services/Problems.js"
 import type { Readiness } from "../services/Readiness.js"
+import { executorClientSettings } from "../services/settings/executor.js"
 import { adminSettings } from "../services/settings/observe.js"
 import { backEndSettings, internalPortSettings, portSettings } from "../services/settings/ports.js"
 import { read } from "../services/settings/Setting.js"
@@ -24,7 +25,8 @@ interface BackEnds {
 
 const localDefaults = {
   [portSettings.host.variable]: "127.0.0.1",
-  [internalPortSettings.internalPort.variable]: "off"
+  [internalPortSettings.internalPort.variable]: "off",
+  [executorClientSettings.executorUrl.variable]: "http://127.0.0.1:8888"
 }
 
 export const runService = (name: string, { local, kubernetes }: BackEnds): Program =>

@@ -141,6 +141,22 @@ describe("poolmgr through Fission's executor", () => {
     yield* eventually("it untaps", () => fission.untaps().length === 1)
   })
 
+  test("bounds the requests of callers that have left", function* () {
+    const [fission, router] = yield* both({}, { EFFISSION_QUEUE_TOTAL_MAX: "2" })
+    const pending = []
+    fission.on.getServiceForFunction = () => new Promise((resolve) => pending.push(resolve))
+    for (const count of [1, 2]) {
+      const caller = yield* Effect.fork(router.call())
+      yield* eventually("it asks", () => pending.length === count)
+      yield* Fiber.interrupt(caller)
+    }
+    assert.include(yield* Effect.flip(router.call()), { _tag: "CapacityExceeded", limit: "queue" })
+    fission.on.getServiceForFunction = () => [200, "10.1.2.3:8888"]
+    for (const finish of pending) finish([200, "10.1.2.3:8888"])
+    yield* eventually("both are untapped", () => fission.untaps().length === 2)
+    assert.strictEqual(yield* router.call(), "10.1.2.3:8888")
+  })
+
   test("does not let a call overtake the untap of the one before", function* () {
     const [fission, router] = yield* both()
     let held = 0

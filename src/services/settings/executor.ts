@@ -25,7 +25,7 @@ export const executorClientSettings = {
   executorUrl: {
     flag: "executor-url",
     variable: "EFFISSION_EXECUTOR_URL",
-    about: "Where the executor is, ours or Fission's",
+    about: "Where the executor is, ours or Fission's. With --local it is http://127.0.0.1:8888 unless set",
     fallback: "http://executor.fission",
     parser: httpUrl
   }

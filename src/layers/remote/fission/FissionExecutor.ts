@@ -55,7 +55,7 @@ export const FissionExecutor: Layer.Layer<Executor | PoolView, ConfigError.Confi
       const catalog = yield* Catalog
       const { waitersMax, waitersTotalMax } = yield* read(queueSettings)
       const connection = yield* makeConnection
-      const pooled = yield* makePooled(connection)
+      const pooled = yield* makePooled(connection, waitersTotalMax)
       const deployed = yield* makeDeployed(connection)
       const byFunction = new Map<string, Calls>()
       let waitingTotal = 0

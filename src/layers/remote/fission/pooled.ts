@@ -2,7 +2,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Scope from "effect/Scope"
-import { ExecutorUnavailable, type InvokeError } from "../../../domain/errors.js"
+import { CapacityExceeded, ExecutorUnavailable, type InvokeError } from "../../../domain/errors.js"
 import { paths, tapOf } from "../../../domain/executorApi.js"
 import type { FissionFunction } from "../../../domain/objects.js"
 import type { Pod } from "../../../domain/pod.js"
@@ -25,13 +25,15 @@ interface Traffic {
 }
 
 /** Gives the way to hold a `poolmgr` slot of Fission's executor, where a slot that is not untapped is lost for good. */
-export const makePooled = (connection: Connection) =>
+export const makePooled = (connection: Connection, askingMax: number) =>
   Effect.gen(function* () {
     const holders = yield* FiberSet.make()
     yield* Effect.addFinalizer(() =>
       FiberSet.awaitEmpty(holders).pipe(Effect.interruptible, Effect.timeout(SHUTDOWN_MS), Effect.ignore)
     )
     const byFunction = new Map<string, Traffic>()
+    /** Requests outlive the callers that left, so the queue's bound does not cover them. */
+    let asking = 0
 
     const untap = (fn: FissionFunction, address: string): Effect.Effect<void> =>
       connection.post(paths.untap, tapOf(fn, address)).pipe(
@@ -55,11 +57,14 @@ export const makePooled = (connection: Connection) =>
         if (traffic.untaps.size > 0) {
           yield* Effect.timeoutOption(Effect.all([...traffic.untaps]), UNTAP_WAIT_MS)
         }
-        return yield* Effect.suspend(() => (wanted() ? getService(connection, fn) : Effect.interrupt)).pipe(
+        const once = Effect.suspend(() => {
+          freed.unsafeClose()
+          return wanted() ? getService(connection, fn) : Effect.interrupt
+        })
+        return yield* once.pipe(
           Effect.retry({
             while: (error) => {
               if (error._tag !== "CapacityExceeded" || clock.unsafeCurrentTimeMillis() >= deadline) return false
-              freed.unsafeClose()
               traffic.refused.add(freed)
               // The longer the line, the rarer each one's question, so that the executor's load stays level.
               return Effect.as(Effect.timeoutOption(freed, ASK_AGAIN_MS * Math.sqrt(traffic.refused.size)), true)
@@ -76,6 +81,10 @@ export const makePooled = (connection: Connection) =>
     return (fn: FissionFunction): Effect.Effect<Pod, InvokeError, Scope.Scope> =>
       Effect.uninterruptibleMask((restore) =>
         Effect.gen(function* () {
+          if (asking >= askingMax) {
+            return yield* new CapacityExceeded({ limit: "queue", message: "too many requests wait for the executor" })
+          }
+          asking++
           const { uid } = fn.metadata
           const traffic = byFunction.get(uid) ?? { untaps: new Set(), refused: new Set(), users: 0 }
           byFunction.set(uid, traffic)
@@ -86,6 +95,7 @@ export const makePooled = (connection: Connection) =>
           let state: "asking" | "holding" | "over" = "asking"
 
           const holder = yield* ask(fn, traffic, () => state === "asking").pipe(
+            Effect.ensuring(Effect.sync(() => asking--)),
             Effect.tap(({ pod }) => {
               if (state === "asking") state = "holding"
               return Effect.zipRight(Deferred.succeed(granted, pod), released)
