@@ -8,6 +8,7 @@ import { until } from "../support/until.js"
 
 /** Seconds of silence after which a router has vanished. Set it to 10 to run these tests at the shipped default. */
 export const GRACE = Number(process.env.SPLIT_GRACE ?? 3)
+export const shortGrace = { EFFISSION_ROUTER_GRACE: `${GRACE}s` }
 
 /** Counts what goes from routers to the executor. Each read from a socket stands for at least one message. */
 export const countingRelay = async (port: number) => {
@@ -15,7 +16,10 @@ export const countingRelay = async (port: number) => {
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ port, host: "127.0.0.1", noDelay: true })
     near.on("data", ({ length }) => (sent.reads++, (sent.bytes += length)))
-    near.on("error", () => far.destroy()).pipe(far.on("error", () => near.destroy())).pipe(near)
+    near
+      .on("error", () => far.destroy())
+      .pipe(far.on("error", () => near.destroy()))
+      .pipe(near)
   })
   await once(server.listen(0, "127.0.0.1"), "listening")
   onTestFinished(() => void server.close())
@@ -25,7 +29,7 @@ export const countingRelay = async (port: number) => {
 /** The means to start an executor and routers on one new folder, each a process of the bundled command. */
 export const useSplit = async (files: Files, settings = {}) => {
   const folder = tempFolder(files)
-  const env = { TMPDIR: tempFolder(), EFFISSION_ROUTER_GRACE: `${GRACE}s`, DEBUG_ENV: "true", ...settings }
+  const env = { TMPDIR: tempFolder(), DEBUG_ENV: "true", ...settings }
   const executorPort = await freePort()
   const executorUrl = `http://127.0.0.1:${executorPort}`
   const dispatcher = new Agent()
@@ -62,7 +66,10 @@ export const useSplit = async (files: Files, settings = {}) => {
     router,
     write: (changes: Files) => writeFiles(folder, changes),
     /** An executor, then this many routers. */
-    all: async (routers: number) => [await executor(), ...(await Promise.all(Array.from({ length: routers }, () => router())))]
+    all: async (routers: number) => [
+      await executor(),
+      ...(await Promise.all(Array.from({ length: routers }, () => router())))
+    ]
   }
 }
 

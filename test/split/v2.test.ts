@@ -1,22 +1,22 @@
-import { setTimeout as sleep } from "node:timers/promises"
 import { expect, it } from "vitest"
 import { nodeFunction, probe, project } from "../support/dev.js"
 import { fissionFunction } from "../support/manifests.js"
 import { untilEnded } from "../support/processes.js"
-import { steady, summary, useSplit } from "./support.js"
+import { shortGrace, steady, summary, useSplit } from "./support.js"
 
 /** Plays Fission's router against the executor, for a function with a UID of its own. */
-const start = async (spec = {}) => {
+const start = async (spec = {}, settings = {}) => {
   const [code, , route] = nodeFunction("hello", probe())
   const fn = fissionFunction("hello", spec, { namespace: "default", uid: "u1" })
-  const split = await useSplit(project(code, fn, route))
+  const split = await useSplit(project(code, fn, route), settings)
   const executor = await split.executor()
   const post = async (path, message) => {
     const { status, body } = await executor.call(`/v2/${path}`, { method: "POST", body: JSON.stringify(message) })
     expect(status, body).toBe(200)
     return body
   }
-  const get = () => post("getServiceForFunction", { ...fn, metadata: { ...fn.metadata, resourceVersion: "7", generation: 3 } })
+  const get = () =>
+    post("getServiceForFunction", { ...fn, metadata: { ...fn.metadata, resourceVersion: "7", generation: 3 } })
   const untap = (ServiceURL) => post("unTapService", { FnMetadata: fn.metadata, FnExecutorType: "poolmgr", ServiceURL })
   const ask = async (address) => ({ status: 200, body: await (await fetch(`http://${address}/?ms=2`)).json() })
   return { split, executor, get, untap, ask }
@@ -31,7 +31,7 @@ it("untaps with no generation free their slots, and one that is overtaken costs 
     expect(await get()).toBe(address)
   }
   for (let call = 0; call < 10; call++) {
-    const [next] = await Promise.all([get(), sleep(2).then(() => untap(address))])
+    const [next] = await Promise.all([get(), untap(address)])
     expect(next).toBe(address)
   }
   await untap(address)
@@ -39,7 +39,7 @@ it("untaps with no generation free their slots, and one that is overtaken costs 
 })
 
 it("a missing untap ends with the pod gone and no slot held, and a late one changes nothing", async () => {
-  const { executor, get, untap, ask } = await start({ functionTimeout: 1 })
+  const { executor, get, untap, ask } = await start({ functionTimeout: 1 }, shortGrace)
   const address = await get()
   await untilEnded((await ask(address)).body.pid)
   await executor.untilFunction((fn) => fn.activeRequests === 0 && fn.pods.length === 0)
