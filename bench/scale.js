@@ -5,11 +5,13 @@
 //   test/cluster/scripts/up.sh control
 //   test/cluster/scripts/in.sh node bench/scale.js [namespaces]
 //   test/cluster/scripts/down.sh
+//
+// With BENCH_OUT set (`in.sh env BENCH_OUT=FILE node …`) it also writes the figures to that file.
 import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { readFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { createServer } from "node:net"
-import { hostname } from "node:os"
+import { cpus, hostname, loadavg } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import { Pool, request } from "undici"
@@ -27,9 +29,10 @@ const server = new Pool(clusters[0].cluster.server, {
   connect: { ca: readFileSync(clusters[0].cluster["certificate-authority"]) }
 })
 
-const api = async (path, object) => {
-  const headers = { authorization: `Bearer ${users[0].user.token}`, "content-type": "application/json" }
-  const reply = await server.request({ path, headers, method: object ? "POST" : "GET", body: JSON.stringify(object) })
+const api = async (path, object, method = object ? "POST" : "GET") => {
+  const type = method === "PATCH" ? "application/merge-patch+json" : "application/json"
+  const headers = { authorization: `Bearer ${users[0].user.token}`, "content-type": type }
+  const reply = await server.request({ path, headers, method, body: JSON.stringify(object) })
   const text = await reply.body.text()
   if (reply.statusCode >= 300 && reply.statusCode !== 409) throw new Error(`${path}: ${text}`)
   return text
@@ -54,7 +57,7 @@ const route = (namespace, name) =>
   fission(namespace, "HTTPTrigger", name, {
     relativeurl: `/${namespace}/${name}`,
     methods: ["GET"],
-    functionref: { type: "name", name: name.replace(/-.*/, "") }
+    functionref: { type: "name", name }
   })
 
 const populate = async (namespace) => {
@@ -141,6 +144,47 @@ const statusAt = async (url, method = "GET") => {
 /** A route that exists refuses DELETE with 405, and starts no pod. */
 const routed = async (router, path) => (await statusAt(`${router.url}/${path}`, "DELETE")) === 405
 
+const rounded = (row) =>
+  Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value.toFixed ? +value.toFixed(2) : value]))
+
+/** Moves one route twenty times, while another is called without pause. */
+const moveRoute = async (router) => {
+  const [fromSend, fromReply, calls] = [[], [], []]
+  let going = true
+  const traffic = async () => {
+    while (going) {
+      const began = performance.now()
+      if (!(await routed(router, `${NAME}-0/f1`))) throw new Error("a route went missing")
+      calls.push(performance.now() - began)
+    }
+  }
+  const moves = async () => {
+    await sleep(1000)
+    calls.length = 0
+    for (let move = 0; move < 20; move++) {
+      const sent = performance.now()
+      const spec = { relativeurl: `/moved/${move}` }
+      await api(`/apis/fission.io/v1/namespaces/${NAME}-0/httptriggers/f0`, { spec }, "PATCH")
+      fromReply.push(1000 * (await until("the route moves", () => routed(router, `moved/${move}`), undefined, 1)))
+      fromSend.push(performance.now() - sent)
+      await sleep(100)
+    }
+    going = false
+  }
+  await Promise.all([traffic(), moves()])
+  const sorted = (times) => times.sort((a, b) => a - b)
+  return rounded({
+    "from sending the patch, median ms": sorted(fromSend)[10],
+    "from sending the patch, longest ms": fromSend.at(-1),
+    "from its reply, median ms": sorted(fromReply)[10],
+    "from its reply, longest ms": fromReply.at(-1),
+    "longest other call, ms": sorted(calls).at(-1),
+    "other calls": calls.length
+  })
+}
+
+let routeChange
+
 const measure = async (size, run) => {
   const before = await watches()
   const began = performance.now()
@@ -176,8 +220,9 @@ const measure = async (size, run) => {
     "executor RSS (peak), MB": executor.memory(),
     watches: (await watches()) - before
   }
+  if (size === NAMESPACES && run === "again") routeChange = await moveRoute(router)
   await Promise.all([router.stop(), executor.stop()])
-  return Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value.toFixed ? +value.toFixed(2) : value]))
+  return rounded({ ...row, "load average": loadavg()[0] })
 }
 
 if (!(await api("/apis")).includes("fission.io"))
@@ -203,4 +248,9 @@ for (const size of [0, Math.ceil(NAMESPACES / 10), NAMESPACES]) {
   }
 }
 console.table(rows)
+console.table(routeChange)
+if (process.env.BENCH_OUT) {
+  const machine = `${cpus().length} × ${cpus()[0].model}, Node.js ${process.version}`
+  writeFileSync(process.env.BENCH_OUT, `${JSON.stringify({ machine, starts: rows, routeChange }, null, 2)}\n`)
+}
 await server.close()
