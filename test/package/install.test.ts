@@ -74,10 +74,13 @@ for (const instance of [layer(), testLayer()]) {
 }
 `
 const IMPORT = `
+void [process.stdout, process.stderr]
+await new Promise(setImmediate)
+const before = process.getActiveResourcesInfo()
 await import("effission")
 await import("effission/testing")
 await new Promise(setImmediate)
-console.log(JSON.stringify(process.getActiveResourcesInfo()))
+console.log(JSON.stringify(process.getActiveResourcesInfo().slice(before.length)))
 `
 
 const sources = { "the tarball": () => tarball, "a git URL": () => `git+${pathToFileURL(root)}` }
