@@ -181,6 +181,32 @@ it.scoped("an Environment that we or the API server refuse fails its calls at on
   })
 )
 
+it.scoped("reports pods that run for a minute without becoming ready, until one is", () =>
+  Effect.gen(function* () {
+    const { replica, server, problems } = yield* start()
+    const pod = replica(running("10.0.0.1", { ready: false }))
+    yield* pass(55_000)
+    expect(problems()).toEqual([])
+    yield* pass(10_000)
+    expect(problems()).toMatchObject([{ name: "node", message: expect.stringContaining("port 8888") }])
+    server.edit(pod, { status: running("10.0.0.1") })
+    yield* settle
+    expect(problems()).toEqual([])
+  })
+)
+
+it.scoped("sends another's fetcher nothing before the claim is written, and blames an outage on the API server", () =>
+  Effect.gen(function* () {
+    const { claim, replica, server, pools, progress } = yield* start([node()], undefined, { FETCHER_IMAGE: "theirs" })
+    replica()
+    server.intercept = () => refuse(0)
+    const pod = yield* Fiber.join(yield* claim())
+    // No request can be made from this blueprint, so an attempt would be a defect.
+    const error = yield* runToEnd(Effect.flip(pools.specialize(pod, { fn }, progress)), 5_000)
+    expect(error).toMatchObject({ permanent: false, message: expect.stringContaining("the API server is away") })
+  })
+)
+
 it.scoped("tells a waiter whose Environment changed, so that it can start on the new one", () =>
   Effect.gen(function* () {
     const { claim, keep } = yield* start()

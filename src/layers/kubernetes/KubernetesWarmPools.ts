@@ -11,6 +11,7 @@ import { keysOf } from "../../domain/hmac.js"
 import { specializedAnnotations } from "../../domain/kubernetes/marks.js"
 import { podOf } from "../../domain/kubernetes/podView.js"
 import type { Pod } from "../../domain/pod.js"
+import { policyOf } from "../../domain/policy.js"
 import type { Catalog } from "../../services/Catalog.js"
 import type { Leadership } from "../../services/Leadership.js"
 import { Problems } from "../../services/Problems.js"
@@ -31,6 +32,8 @@ import { sweepForever } from "./pools/sweep.js"
 import { takePod } from "./pools/takePod.js"
 import { makeWrite } from "./pools/writer.js"
 import { readTenancy } from "./tenancy.js"
+
+const MARK_PATIENCE_MS = 45_000
 
 /** A Deployment of generic pods for each Environment. `docs/pools.md` describes what it puts on the cluster. */
 export const KubernetesWarmPools: Layer.Layer<
@@ -77,7 +80,11 @@ export const KubernetesWarmPools: Layer.Layer<
 
       const awaitMark = Effect.gen(function* () {
         const began = now()
-        if (!(yield* Fiber.join(mark))) return yield* passing(`pod ${pod.name} left its pool before it was claimed`)
+        // Sooner than the start's own deadline, which would blame the code.
+        const duration = Math.min(policyOf(blueprint.fn).specializationMs / 2, MARK_PATIENCE_MS)
+        const onTimeout = () => passing(`pod ${pod.name} cannot be claimed while the API server is away`)
+        const ours = yield* Effect.timeoutFail(Fiber.join(mark), { duration, onTimeout })
+        if (!ours) return yield* passing(`pod ${pod.name} left its pool before it was claimed`)
         progress.timed("claimMs", now() - began)
       })
       const load = Effect.gen(function* () {

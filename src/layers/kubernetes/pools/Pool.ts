@@ -3,11 +3,14 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import { PodUnavailable } from "../../../domain/errors.js"
 import type { DeploymentView } from "../../../domain/kubernetes/deploymentView.js"
+import { runtimePort } from "../../../domain/kubernetes/podSpec.js"
 import type { PodView } from "../../../domain/kubernetes/podView.js"
 import type { PoolPlan } from "../../../domain/kubernetes/poolManifests.js"
 import type { Environment } from "../../../domain/objects.js"
 import type { StartProgress } from "../../../services/WarmPools.js"
 import type { Site } from "./Site.js"
+
+const NEVER_READY = `its pods run but do not become ready: does the runtime listen on port ${runtimePort}?`
 
 /** A cold start that wants a generic pod. */
 export interface Waiter {
@@ -38,6 +41,8 @@ export class Pool {
   /** The API server's word on the Deployment, and on the last spare pod. */
   refusal: { readonly message: string; readonly lasting: boolean } | undefined
   spareRefusal: string | undefined
+  /** A pod that runs but is not ready, while none is ready, and since when. */
+  unready: { readonly uid: string; readonly since: number; overdue: boolean } | undefined
   /** The fault that the last Event told of. */
   announced: string | undefined
 
@@ -70,7 +75,8 @@ export class Pool {
     if (refusal !== undefined) return { message: refusal.message, hopeless: refusal.lasting && pods.length === 0 }
     const fault = pods.find(({ fault }) => fault !== undefined)?.fault
     if (fault !== undefined) return { message: fault.message, hopeless: pods.every((pod) => pod.fault?.hopeless) }
-    const message = this.spareRefusal ?? this.deployment?.refusal
+    const overdue = this.unready?.overdue ? NEVER_READY : undefined
+    const message = overdue ?? this.spareRefusal ?? this.deployment?.refusal
     return message === undefined ? undefined : { message, hopeless: false }
   }
 

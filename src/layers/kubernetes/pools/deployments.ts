@@ -22,6 +22,8 @@ export interface Workshop {
 /** A ReplicaSet that is refused backs off for up to 17 minutes, and nothing tells it that quota has come free. */
 const NUDGE_MS = 30_000
 
+const READY_PATIENCE_MS = 60_000
+
 const nameOf = ({ site, name }: Pool) => ({ namespace: site.namespace, name })
 
 const announce = ({ write }: Workshop, { metadata }: Environment, message: string): Effect.Effect<void> =>
@@ -76,6 +78,17 @@ const nudge = Effect.fnUntraced(function* ({ write, now, tend }: Workshop, pool:
   tend(pool, pool.nudgeAt)
 })
 
+/** A pod's status gives no reason when its probe keeps failing, so only time tells. */
+const timeUnready = ({ now, tend }: Workshop, pool: Pool): void => {
+  const running = pool.ready.length > 0 ? [] : pool.pods.filter(({ ip }) => ip !== "")
+  if (!running.some(({ uid }) => uid === pool.unready?.uid)) {
+    pool.unready = running[0] && { uid: running[0].uid, since: now(), overdue: false }
+  }
+  if (pool.unready === undefined) return
+  pool.unready.overdue = now() >= pool.unready.since + READY_PATIENCE_MS
+  if (!pool.unready.overdue) tend(pool, pool.unready.since + READY_PATIENCE_MS)
+}
+
 /** Makes the pool's Deployment what its Environment asks for, or removes it, and tells of a new fault in an Event. */
 export const keepDeployment = (shop: Workshop, pool: Pool, failures: number): Effect.Effect<void, KubeError> =>
   Effect.gen(function* () {
@@ -87,6 +100,7 @@ export const keepDeployment = (shop: Workshop, pool: Pool, failures: number): Ef
       const lasting = error !== undefined && (!error.passing || error.message.includes("typed patch object"))
       pool.refusal = error && { message: `its pool cannot be written: ${error.message}`, lasting }
     }
+    timeUnready(shop, pool)
     const message = pool.fault?.message
     if (declared !== undefined && message !== undefined && message !== pool.announced) {
       yield* announce(shop, declared.environment, message)
