@@ -3,14 +3,16 @@ import { readFileSync } from "node:fs"
 import { connect, createServer } from "node:net"
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { parse } from "yaml"
+import { keysOf, sign } from "../../src/domain/hmac.js"
 import { tempFolder } from "../support/folder.js"
 import { freePort } from "../support/ports.js"
 import {
   type Build,
-  fetcherImage,
   fissionBuilds,
   fissionCli,
+  imageOf,
   NODE_IP,
+  runFissionPod,
   startFissionExecutor,
   startFissionRouter,
   whyNoFission
@@ -124,8 +126,41 @@ const withOurExecutor = (build: Build) => {
     expect(JSON.stringify((await site.status()).problems)).toMatch(/not signed.*FISSION_INTERNAL_AUTH_SECRET/)
   })
 
+  it("our fetcher downloads from its storage service, and its timer calls our router", async () => {
+    const team = await useTenant(site, "its-others")
+    const options = { namespace: team.name, secret: await secretOf(build, site) }
+    const storageArgs = ["--storageServicePort", "8000", "--storageType", "local"]
+    const storage = await runFissionPod(build, "storage", storageArgs, { ...options, env: { PRUNE_ENABLED: "false" } })
+    const upload = { method: "POST", path: "/v1/archive" }
+    const body = `--b\r\nContent-Disposition: form-data; name="uploadfile"; filename="f"\r\n\r\n${PROBE}\r\n--b--\r\n`
+    const headers = {
+      "content-type": "multipart/form-data; boundary=b",
+      "x-file-size": String(PROBE.length),
+      ...sign(keysOf({ ...options, oldSecret: "" }, "storagesvc"), { ...upload, body }, Date.now())
+    }
+    const archives = `http://${storage}:8000${upload.path}`
+    const { id } = answerOf(
+      await eventually("it takes the archive", () => call(archives, { method: "POST", headers, body }))
+    )
+
+    const [code, ...rest] = team.fn("hello", "")
+    code.spec.deployment = { type: "url", url: `${archives}?id=${encodeURIComponent(id)}` }
+    const spec = { cron: "@every 1s", method: "POST", functionref: { type: "name", name: "hello" } }
+    const tick = { apiVersion: "fission.io/v1", kind: "TimeTrigger", metadata: { name: "tick" }, spec }
+    await team.apply(team.environment(), code, rest, tick)
+    await team.warm()
+    await runFissionPod(
+      build,
+      "timer",
+      ["--timer", "--routerUrl", build.signs ? site.urls.internal : site.urls.router],
+      options
+    )
+    await eventually("the timer has called twice", async () => (await team.status("hello")).warmHits > 0)
+    expect(await team.problems()).toEqual([])
+  })
+
   it("its fetcher loads code and Secrets in our pods", async () => {
-    const image = await fetcherImage(build)
+    const image = await imageOf(build, "fetcher")
     await site.upgrade({ fetcher: { image } })
     const team = await useTenant(site, "its-fetcher")
     const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "word" }, stringData: { key: "sesame" } }

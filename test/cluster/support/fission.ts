@@ -6,7 +6,7 @@ import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "
 import { tmpdir } from "node:os"
 import { basename, join } from "node:path"
 import { freePort } from "../../support/ports.js"
-import { apply, eventually, kubeconfig, ownCluster, run } from "./kubectl.js"
+import { apply, eventually, get, isReady, kubeconfig, ownCluster, run } from "./kubectl.js"
 
 /** Where pods reach a process that runs in the cluster's network. */
 export const NODE_IP = "10.244.0.1"
@@ -30,15 +30,15 @@ export type Build = ReturnType<typeof buildAt>
 /** The folders in `FISSION_BIN`, each with `fission-bundle`, `fetcher` and `fission`. */
 export const fissionBuilds: ReadonlyArray<Build> = whyNoFission ? [] : process.env.FISSION_BIN.split(",").map(buildAt)
 
-/** Wraps the build's fetcher in an image, once, and gives its name. */
-export const fetcherImage = async ({ folder }: Build) => {
-  const binary = join(folder, "fetcher")
-  const image = `localhost/fission-fetcher:${createHash("sha256").update(readFileSync(binary)).digest("hex").slice(0, 12)}`
+/** Wraps one of the build's programs in an image, once, and gives its name. */
+export const imageOf = async ({ folder }: Build, program: "fetcher" | "fission-bundle") => {
+  const binary = join(folder, program)
+  const image = `localhost/e2e-${program}:${createHash("sha256").update(readFileSync(binary)).digest("hex").slice(0, 12)}`
   if ((await run("ctr", ["-n", "k8s.io", "images", "ls", "-q"])).includes(image)) return image
-  const context = mkdtempSync(join(tmpdir(), "fission-fetcher-"))
+  const context = mkdtempSync(join(tmpdir(), "fission-image-"))
   try {
-    copyFileSync(binary, join(context, "fetcher"))
-    writeFileSync(join(context, "Dockerfile"), "ARG BASE\nFROM $BASE\nCOPY fetcher /fetcher\nUSER 10001\n")
+    copyFileSync(binary, join(context, program))
+    writeFileSync(join(context, "Dockerfile"), `ARG BASE\nFROM $BASE\nCOPY ${program} /\nUSER 10001\n`)
     await run("test/cluster/scripts/build.sh", [image, "node", join(context, "Dockerfile"), context])
   } finally {
     rmSync(context, { recursive: true })
@@ -103,20 +103,25 @@ export const startFissionRouter = async (build: Build, executorUrl: string, opti
   return start(build, args, build.signs ? "/readyz" : "/router-healthz", { ...options, port, env })
 }
 
+const accountWith = (metadata: { name: string; namespace: string }, rules: ReadonlyArray<object>) => {
+  const rbac = { apiVersion: "rbac.authorization.k8s.io/v1", metadata }
+  const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: metadata.name }
+  return [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    { ...rbac, kind: "Role", rules },
+    { ...rbac, kind: "RoleBinding", roleRef, subjects: [{ kind: "ServiceAccount", ...metadata }] }
+  ]
+}
+
 /** Gives the namespace what Fission's chart would: its fetchers' account, and the secret. */
 const prepare = ({ namespace, secret }: ComponentOptions) => {
-  const metadata = { name: "fission-fetcher", namespace }
-  const rbac = { apiVersion: "rbac.authorization.k8s.io/v1", metadata }
   const rules = [
     { apiGroups: ["", "fission.io"], resources: ["secrets", "configmaps", "pods", "packages"], verbs: ["get"] },
     { apiGroups: [""], resources: ["events"], verbs: ["create", "patch"] }
   ]
-  const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: metadata.name }
   const auth = { apiVersion: "v1", kind: "Secret", metadata: { name: "fission-internal-auth", namespace } }
   return apply([
-    { apiVersion: "v1", kind: "ServiceAccount", metadata },
-    { ...rbac, kind: "Role", rules },
-    { ...rbac, kind: "RoleBinding", roleRef, subjects: [{ kind: "ServiceAccount", ...metadata }] },
+    ...accountWith({ name: "fission-fetcher", namespace }, rules),
     ...(secret ? [{ ...auth, stringData: { secret } }] : [])
   ])
 }
@@ -126,7 +131,7 @@ export const startFissionExecutor = async (build: Build, options: ComponentOptio
   const port = options.port ?? (await freePort())
   await prepare(options)
   const env = {
-    FETCHER_IMAGE: await fetcherImage(build),
+    FETCHER_IMAGE: await imageOf(build, "fetcher"),
     FETCHER_IMAGE_PULL_POLICY: "IfNotPresent",
     RUNTIME_IMAGE_PULL_POLICY: "IfNotPresent",
     FETCHER_MINCPU: "1m",
@@ -139,6 +144,29 @@ export const startFissionExecutor = async (build: Build, options: ComponentOptio
     ...options.env
   }
   return start(build, ["--executorPort", port], build.signs ? "/readyz" : "/healthz", { ...options, port, env })
+}
+
+/** Runs one of Fission's other services as a pod, and gives the pod's IP address. It ends with its namespace. */
+export const runFissionPod = async (
+  build: Build,
+  name: string,
+  args: string[],
+  { namespace, secret = "", env }: ComponentOptions
+) => {
+  const variables = { FISSION_DEFAULT_NAMESPACE: namespace, FISSION_INTERNAL_AUTH_SECRET: secret, ...env }
+  const container = {
+    name,
+    image: await imageOf(build, "fission-bundle"),
+    command: ["/fission-bundle", ...args],
+    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
+    volumeMounts: [{ name: "data", mountPath: "/fission" }]
+  }
+  const rules = [{ apiGroups: ["fission.io"], resources: ["*"], verbs: ["get", "list", "watch"] }]
+  const metadata = { name, namespace }
+  await apply(accountWith(metadata, rules))
+  const spec = { serviceAccountName: name, containers: [container], volumes: [{ name: "data", emptyDir: {} }] }
+  await apply([{ apiVersion: "v1", kind: "Pod", metadata, spec }])
+  return eventually(`${name} runs`, async () => [await get("pod", name, "-n", namespace)].find(isReady)?.status.podIP)
 }
 
 /** Fission's command, for the installation in `installedIn`. Gives its output, or rejects with it. */
