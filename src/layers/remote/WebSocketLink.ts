@@ -1,3 +1,5 @@
+import type { ClientRequest } from "node:http"
+import { isIP } from "node:net"
 import * as Clock from "effect/Clock"
 import type { ConfigError } from "effect/ConfigError"
 import * as Deferred from "effect/Deferred"
@@ -12,7 +14,20 @@ import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { read } from "../../services/settings/Setting.js"
 
 /** Short, for a Service may send the connection to a pod that is gone, and the next attempt may do better. */
+const CONNECT_MS = 500
 const HANDSHAKE_MS = 2000
+
+/** Sends the upgrade. The kernel accepts a connection even for a busy executor, so that needs less patience. */
+const finishRequest = (request: ClientRequest): void => {
+  request.once("socket", (socket) => {
+    const giveUp = (): void => void (socket.connecting && request.destroy(new Error("nothing accepts the connection")))
+    // The immediate lets a router that was itself stalled see the connection first.
+    const arm = (): void => void setTimeout(() => setImmediate(giveUp), CONNECT_MS).unref()
+    if (isIP(request.host) === 0) socket.once("lookup", arm)
+    else arm()
+  })
+  request.end()
+}
 
 const explain = ({ message, code }: NodeJS.ErrnoException): string =>
   message.endsWith("401")
@@ -36,7 +51,7 @@ export const WebSocketLink = (executorUrl: string | URL): Layer.Layer<ExecutorLi
           Deferred.unsafeDone(ended, Exit.fail(new LinkDown({ message: `${url.host}: ${why}` })))
         const socket = yield* Effect.acquireRelease(
           Effect.sync(() =>
-            new WebSocket(url, { headers, handshakeTimeout: HANDSHAKE_MS, perMessageDeflate: false })
+            new WebSocket(url, { headers, finishRequest, handshakeTimeout: HANDSHAKE_MS, perMessageDeflate: false })
               .on("open", () => opened.unsafeOpen())
               .on("error", (error) => end(explain(error)))
               .on("close", () => end("the connection closed"))
