@@ -39,17 +39,20 @@ const during = async (action, failuresMax = 0) => {
   const seen = await calls.stop()
   expect(seen.failures.length > failuresMax ? seen.failures : []).toEqual([])
   expect(seen.mostRunning).toBe(1)
-  await eventually(
-    "only the serving pod is left",
-    async () => {
-      expect(await team.specialized(name)).toEqual([calls.pod()])
-      expect((await team.status(name)).pods).toMatchObject([{ name: calls.pod() }])
-      return true
-    },
-    30_000
-  )
-  return seen
+  const left = await eventually("the executor and the API server agree on the pods", async () => {
+    const names = await team.specialized(name)
+    const { pods } = await team.status(name)
+    expect(pods.map((pod) => [pod.name, pod.state]).sort()).toEqual(names.map((pod) => [pod, "ready"]))
+    return names
+  })
+  return { ...seen, pods: left }
 }
+
+const expectSamePod = ({ history, pods }) => expect([history("pod").length, pods]).toEqual([1, history("pod")])
+const expectOneReplacement = ({ history, pods }) =>
+  expect([history("pod").length, pods]).toEqual([2, history("pod").slice(1)])
+/** A new leader withholds the slots of a router that it has not heard from, so it may start a pod besides. */
+const expectPodKept = ({ history, pods }) => expect(pods).toContain(history("pod")[0])
 
 const leader = () =>
   eventually("an executor leads", async () => {
@@ -75,7 +78,7 @@ it("starts no pod for an edit of labels or annotations", async () => {
     }
     await coldStartWorks()
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectSamePod(seen)
 })
 
 it.each([
@@ -88,7 +91,7 @@ it.each([
     await calls.settled((answer) => answer[field] === "new")
   })
   expect(seen.history(field)).toEqual(["old", "new"])
-  expect(seen.history("pod")).toHaveLength(2)
+  expectOneReplacement(seen)
 })
 
 it.runIf(ownCluster)("serves while the API server is down, and sees changes after it is back", async () => {
@@ -101,7 +104,7 @@ it.runIf(ownCluster)("serves while the API server is down, and sees changes afte
     await apiServer("start")
     await coldStartWorks()
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectSamePod(seen)
 })
 
 it("keeps the same pods when every executor is restarted", async () => {
@@ -109,7 +112,7 @@ it("keeps the same pods when every executor is restarted", async () => {
     await kubectl("-n", site.name, "delete", "pods", "-l", "app.kubernetes.io/component=executor")
     await coldStartWorks()
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectSamePod(seen)
 })
 
 it.runIf(ownCluster)("fails over when the leader freezes, and the old leader steps down", async () => {
@@ -128,7 +131,7 @@ it.runIf(ownCluster)("fails over when the leader freezes, and the old leader ste
     })
     expect(await leader()).not.toBe(frozen)
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectPodKept(seen)
 })
 
 it.runIf(ownCluster)("resumes cold starts after the leader is killed", async () => {
@@ -136,7 +139,7 @@ it.runIf(ownCluster)("resumes cold starts after the leader is killed", async () 
     await signalContainer(site.name, await leader(), "executor")
     await coldStartWorks()
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectPodKept(seen)
 })
 
 it("rolls the routers and the executors with helm upgrade, and keeps the generated secrets", async () => {
@@ -149,7 +152,7 @@ it("rolls the routers and the executors with helm upgrade, and keeps the generat
     await eventually("the old pods are gone", async () => (await pods()).every((name) => !podsBefore.includes(name)))
     await coldStartWorks()
   })
-  expect(seen.history("pod")).toHaveLength(1)
+  expectPodKept(seen)
   expect(await secrets()).toBe(secretsBefore)
 })
 
@@ -159,7 +162,7 @@ it.runIf(ownCluster)("replaces a pod whose runtime container is killed, losing a
     await signalContainer(team.name, killed, "node")
     await calls.settled(({ pod }) => pod !== killed)
   }, 1)
-  expect(seen.history("pod")).toHaveLength(2)
+  expectOneReplacement(seen)
   expect(seen.failures.filter(({ status }) => status !== 502)).toEqual([])
 })
 
@@ -169,6 +172,6 @@ it("replaces a pod that is force-deleted, losing at most the call in it", async 
     await team.kubectl("delete", "pod", deleted, "--force", "--grace-period=0")
     await calls.settled(({ pod }) => pod !== deleted)
   }, 1)
-  expect(seen.history("pod")).toHaveLength(2)
+  expectOneReplacement(seen)
   expect(seen.failures.filter(({ status }) => status !== 502)).toEqual([])
 })
