@@ -206,7 +206,8 @@ export class ResponseParser {
     } else {
       const [name, value] = splitField(line)
       const lower = name.toLowerCase()
-      if (!HOP_BY_HOP.has(lower) && lower !== "content-length") (this.trailers ??= []).push(name, value)
+      if (lower === "content-length" || lower === "transfer-encoding") throw bad("framing in a trailer,", line)
+      if (!HOP_BY_HOP.has(lower)) (this.trailers ??= []).push(name, value)
     }
   }
 }
