@@ -151,6 +151,16 @@ describe("spec.streaming", () => {
   }
 })
 
+describe("over a Catalog that has synced", () => {
+  it.scoped("the very first request is served", () =>
+    Effect.gen(function* () {
+      const context = yield* Layer.build(Layer.provideMerge(handledBy(hello), fakeCore()))
+      const answer = yield* request({ path: "/readyz" }).pipe(Effect.provide(RouterLive), Effect.provide(context))
+      expect(answer.status).toBe(200)
+    })
+  )
+})
+
 describe("before the Catalog's first sync", () => {
   it.scoped("calls get 503, not 404, and only liveness passes", () =>
     Effect.gen(function* () {

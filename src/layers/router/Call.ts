@@ -1,8 +1,5 @@
 import * as Cause from "effect/Cause"
 import type * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
-import type * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
 import type { Timers } from "../../domain/Agenda.js"
 import { type Cors, withCors } from "../../domain/routing/cors.js"
 import { type CallControl, type Caller, type Head, isInterim, type Piece } from "../../domain/routing/exchange.js"
@@ -13,7 +10,7 @@ import { type Refusal, refusal, refusalResponse } from "../../domain/routing/ref
 import type { RouteTraffic, Traffic } from "../../domain/routing/Traffic.js"
 import type { Callee } from "./Callee.js"
 import type { CallLog } from "./callLog.js"
-import type { Flights } from "./Flights.js"
+import type { Flights, Passenger } from "./Flights.js"
 
 /** What all the calls of one Router share. */
 export interface CallContext {
@@ -29,7 +26,7 @@ export interface CallContext {
 const CALLER_LEFT = 499
 
 /** One request, from its arrival to the end of its response. It is counted and logged exactly once. */
-export class Call implements CallControl {
+export class Call implements CallControl, Passenger {
   readonly incoming: Incoming
   readonly id: string
   readonly startedAt: number
@@ -41,8 +38,8 @@ export class Call implements CallControl {
   cors: Cors | undefined
   /** The exchange under way. It decides what a hang-up means; without one, the call's fiber is interrupted. */
   attempt: CallControl | undefined
+  flight: Passenger["flight"]
   private route: RouteTraffic | undefined
-  private fiber: Fiber.RuntimeFiber<void> | undefined
 
   constructor(
     private readonly context: CallContext,
@@ -60,7 +57,7 @@ export class Call implements CallControl {
 
   /** Does the rest of the call's work in its one fiber. */
   run(work: Effect.Effect<void>): void {
-    this.fiber = this.context.flights.launch(work, (exit) => this.landed(exit))
+    this.context.flights.launch(work, this)
   }
 
   send(piece: Piece): boolean {
@@ -101,7 +98,7 @@ export class Call implements CallControl {
     if (this.ended) return
     this.left = true
     this.conclude(CALLER_LEFT)
-    if (this.attempt === undefined) this.fiber?.unsafeInterruptAsFork(FiberId.none)
+    if (this.attempt === undefined) this.flight?.interrupt()
     else this.attempt.hangUp()
   }
 
@@ -114,9 +111,8 @@ export class Call implements CallControl {
     this.refuse(refusal("internal_error", Cause.pretty(cause)))
   }
 
-  private landed(exit: Exit.Exit<void>): void {
-    if (exit._tag === "Success") return
-    if (!Cause.isInterruptedOnly(exit.cause)) this.crash(exit.cause)
+  aborted(cause: Cause.Cause<never>): void {
+    if (!Cause.isInterruptedOnly(cause)) this.crash(cause)
     else if (!this.ended) this.refuse(refusal("not_ready", "the router is shutting down"))
   }
 

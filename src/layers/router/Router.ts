@@ -7,6 +7,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import * as Runtime from "effect/Runtime"
+import * as Scheduler from "effect/Scheduler"
 import { type InvokeError, ObjectMissing } from "../../domain/errors.js"
 import { keysOf } from "../../domain/hmac.js"
 import type { Caller } from "../../domain/routing/exchange.js"
@@ -63,9 +64,11 @@ const makeDispatcher = Effect.fnUntraced(function* ({ timers, ids, traffic }: Om
 
   const catalog = yield* Catalog
   yield* catalog.subscribe((changes) => routes.apply(changes))
-  // Started at once, so that over a Catalog that has synced the very first call is served.
+  // Run as far as it goes at once, so that over a Catalog that has synced the very first call is served.
   const watchSync = Effect.interruptible(Effect.map(catalog.synced, () => (dispatcher.synced = true)))
-  Runtime.runFork(yield* Effect.runtime(), watchSync, { scope: yield* Effect.scope })
+  const scheduler = new Scheduler.SyncScheduler()
+  Runtime.runFork(yield* Effect.runtime(), watchSync, { scope: yield* Effect.scope, scheduler })
+  scheduler.flush()
   return { dispatcher, routes }
 })
 
