@@ -1,0 +1,120 @@
+// npm run bench -- [NAME...] [--quick] [--save] [--profile]. See docs/performance.md.
+import { execFileSync, spawn, spawnSync } from "node:child_process"
+import { once } from "node:events"
+import { availableParallelism } from "node:os"
+import { resolve } from "node:path"
+import { fileURLToPath } from "node:url"
+import { parseArgs } from "node:util"
+import { build } from "esbuild"
+
+/** `cluster` is what the test cluster must have. A `script` runs as it is, and the rest are in scenarios/. */
+const scenarios = {
+  proxy: { about: "CPU per warm request, on loopback" },
+  routes: { about: "10,000 routes against 10" },
+  change: { about: "one route changed among 10,000, under traffic" },
+  ledger: { about: "acquire and release with 10,000 pods and waiters against 10" },
+  dev: { about: "cold starts in dev" },
+  soak: { about: "a million calls with churn" },
+  streaming: { about: "1 GiB each way through a slow reader", script: true },
+  idle: { about: "a router's start and idle memory", cluster: "full" },
+  warm: { about: "warm calls beside Fission", cluster: "full" },
+  cold: { about: "cold starts beside Fission", cluster: "full" },
+  burst: { about: "200 calls at once beside Fission", cluster: "full" },
+  scale: { about: "1,000 namespaces and 10,000 Functions; only by name", cluster: "control", script: true }
+}
+
+const fail = (message) => {
+  console.error(message)
+  process.exit(1)
+}
+
+const usage = [
+  "Usage: npm run bench -- [NAME...] [--quick] [--save] [--profile]",
+  ...Object.entries(scenarios).map(([name, { about }]) => `  ${name.padEnd(10)} ${about}`)
+].join("\n")
+
+const parse = () => {
+  const options = { quick: { type: "boolean" }, save: { type: "boolean" }, profile: { type: "boolean" } }
+  try {
+    return parseArgs({ options, allowPositionals: true })
+  } catch ({ message }) {
+    return fail(`${message}\n${usage}`)
+  }
+}
+
+const { values: flags, positionals } = parse()
+const unknown = positionals.find((name) => !Object.hasOwn(scenarios, name))
+if (unknown !== undefined) fail(`There is no scenario "${unknown}".\n${usage}`)
+if (flags.save && (flags.quick || flags.profile)) fail("--save records figures, and --quick and --profile spoil them.")
+if (process.platform !== "linux" || availableParallelism() < 2) fail("The benchmark needs Linux and two cores.")
+const missing = ["wrk", "nginx", "go", "taskset"].filter((tool) => spawnSync(tool, ["-v"]).error)
+if (missing.length > 0) fail(`The benchmark needs ${missing.join(", ")} on PATH.`)
+const chosen = Object.keys(scenarios).filter((name) =>
+  positionals.length ? positionals.includes(name) : name !== "scale"
+)
+
+const builds = (process.env.FISSION_BIN ?? "").split(",").filter(Boolean)
+const FISSION_BIN = builds.map((folder) => resolve(process.env.INIT_CWD ?? "", folder)).join(",")
+process.chdir(fileURLToPath(new URL("..", import.meta.url)))
+
+let interrupted = false
+// The terminal sends it to the scenario too, which cleans up first.
+process.on("SIGINT", () => (interrupted = true))
+
+const succeeds = async (program, ...args) => (await once(spawn(program, args, { stdio: "inherit" }), "exit"))[0] === 0
+const script = (name) => `test/cluster/scripts/${name}.sh`
+
+/** Scenarios use the tests' helpers and the sources, which are TypeScript. */
+const bundle = async (name) => {
+  const contents = `import scenario from "./scenarios/${name}.js"; import { perform } from "./support/perform.js"; await perform(scenario)`
+  const outfile = `bench/out/${name}.js`
+  const options = { bundle: true, packages: "external", platform: "node", format: "esm", logLevel: "warning" }
+  await build({ ...options, stdin: { contents, resolveDir: "bench" }, outfile })
+  return outfile
+}
+
+const failures = []
+
+const run = async (name) => {
+  if (interrupted) return
+  const { about, cluster, script: isScript } = scenarios[name]
+  const began = Date.now()
+  console.log(`\n## ${name}: ${about}\n`)
+  const variables = Object.entries({
+    FISSION_BIN,
+    BENCH_QUICK: flags.quick ? "1" : "",
+    BENCH_PROFILE: flags.profile ? "1" : "",
+    BENCH_OUT: flags.save ? `bench/results/${name}.json` : ""
+  }).map((pair) => pair.join("="))
+  const command = ["env", ...variables, process.execPath, isScript ? `bench/${name}.js` : await bundle(name)]
+  if (!(await succeeds(...(cluster ? [script("in")] : []), ...command))) failures.push(name)
+  console.log(`(${Math.round((Date.now() - began) / 1000)} s)`)
+}
+
+/** A cluster that is already up is used as it is, and left up. */
+const onCluster = async (kind) => {
+  const names = chosen.filter((name) => scenarios[name].cluster === kind)
+  if (names.length === 0 || interrupted) return
+  const ours = spawnSync(script("in"), ["true"]).status !== 0
+  if (!ours && kind === "control") fail(`${names} needs a cluster of its own: end this one with ${script("down")}`)
+  const steps = [["setup"], ["images"], ["down"], ["up", kind], ...(kind === "full" ? [["load-images"]] : [])]
+  try {
+    for (const [step, ...args] of ours ? steps : []) {
+      if (interrupted || !(await succeeds(script(step), ...args))) return void failures.push(...names)
+    }
+    for (const name of names) await run(name)
+  } finally {
+    if (ours) await succeeds(script("down"))
+  }
+}
+
+execFileSync(process.execPath, ["scripts/build.js"], { stdio: "inherit" })
+execFileSync("go", ["build", "-C", "bench/go", "-buildvcs=false", "-o", "../out/go"], {
+  env: { ...process.env, CGO_ENABLED: "0" },
+  stdio: "inherit"
+})
+for (const name of chosen.filter((name) => !scenarios[name].cluster)) await run(name)
+await onCluster("full")
+await onCluster("control")
+if (flags.save) await import("./chart.js")
+if (interrupted || failures.length > 0) fail(interrupted ? "Interrupted." : `Did not finish: ${failures.join(", ")}`)

@@ -1,0 +1,80 @@
+// The router on real sockets, its Catalog edited in this process: no API server's and no file watch's delay counts.
+import { setTimeout as sleep } from "node:timers/promises"
+import { Effect, Layer, ManagedRuntime } from "effect"
+import { serveRouter } from "../../src/http/router/serve.js"
+import { CoreLive } from "../../src/layers/core.js"
+import { LocalWarmPools } from "../../src/layers/local/LocalWarmPools.js"
+import { MemoryCatalog } from "../../src/layers/MemoryCatalog.js"
+import { MetricsLive } from "../../src/layers/metrics/Metrics.js"
+import { PodClientLive } from "../../src/layers/podClient/PodClient.js"
+import { ProblemsLive } from "../../src/layers/Problems.js"
+import { RouterLive } from "../../src/layers/router/Router.js"
+import { SoleLeader } from "../../src/layers/SoleLeader.js"
+import { CatalogEditor } from "../../src/services/CatalogEditor.js"
+import { quietly } from "../../test/support/core.js"
+import { trigger } from "../../test/support/manifests.js"
+import { fastEnvironment, ONE_POD, served } from "../support/contenders.js"
+import { answers, atFixedRate, call, timed, wrk } from "../support/load.js"
+import { atEnd, CORE, pin } from "../support/processes.js"
+import { atMost, inRounds, percentile, size } from "../support/results.js"
+import { routeAt } from "./routes.js"
+
+const SECONDS = 2
+const CHANGES_EACH_ROUND = 20
+
+const everything = MetricsLive.pipe(
+  Layer.provideMerge(RouterLive),
+  Layer.provideMerge(Layer.merge(CoreLive, PodClientLive)),
+  Layer.provideMerge(LocalWarmPools),
+  Layer.provideMerge(Layer.mergeAll(MemoryCatalog, ProblemsLive, SoleLeader, Layer.scope)),
+  Layer.provideMerge(quietly())
+)
+
+export default async () => {
+  const runtime = ManagedRuntime.make(everything)
+  atEnd(() => runtime.dispose())
+  const apply = (...manifests) => runtime.runPromise(Effect.flatMap(CatalogEditor, ({ apply }) => apply(...manifests)))
+  const routes = Array.from({ length: 10_000 }, (_, index) => routeAt(index).manifest)
+  await apply(fastEnvironment(), ...served("hello", ONE_POD), ...routes)
+  const origin = `http://127.0.0.1:${(await runtime.runPromise(serveRouter({ host: "127.0.0.1", port: 0 }))).port}`
+  const url = `${origin}/hello`
+  await answers(url)
+  pin(process.pid, CORE.contender)
+  await wrk({ url }, 2)
+
+  let changes = 0
+  /** Moves one route, and gives the ms until a call to its new path has been answered. */
+  const change = async () => {
+    const old = routeAt((++changes * 7919) % routes.length)
+    const relativeurl = `/moved/${changes}/{id}`
+    const began = performance.now()
+    await apply(trigger(old.manifest.metadata.name, { relativeurl, functionref: { name: "hello" } }))
+    await timed(`${origin}/moved/${changes}/7`)
+    const took = performance.now() - began
+    if ((await call(origin + old.path)).status !== 404) throw new Error(`${old.path} is still served`)
+    return took
+  }
+
+  const phases = [
+    { name: "no change", count: 0 },
+    { name: "ten changes a second", count: CHANGES_EACH_ROUND }
+  ]
+  const rows = await inRounds(phases, size(5, 1), async ({ count }) => {
+    const traffic = atFixedRate(url, 1000, SECONDS)
+    const times = []
+    while (times.length < count) times.push(await sleep((SECONDS * 900) / count).then(change))
+    const { latencies, failed } = await traffic
+    return {
+      ...(count > 0 && { "live, p50 ms": percentile(times, 50), "live, slowest ms": Math.max(...times) }),
+      "traffic p99 ms": percentile(latencies, 99),
+      "slowest call ms": Math.max(...latencies),
+      failed
+    }
+  })
+  const row = rows[phases[1].name]
+  const targets = [
+    atMost("slowest change, ms", Math.max(...row["live, slowest ms"]), 50),
+    atMost("calls that failed meanwhile", Math.max(...row.failed), 0)
+  ]
+  return { rows, targets }
+}

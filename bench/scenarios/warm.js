@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { everyone, fastImage, OURS } from "../support/cluster.js"
+import { baselines, GO_PROXY, NO_PROXY, ONE_POD, onOneCore, served } from "../support/contenders.js"
+import { answers, atFixedRate, saturate, wrk } from "../support/load.js"
+import { atLeast, atMost, inRounds, median, percentile, ratio, size } from "../support/results.js"
+
+const CPU = "CPU µs/request"
+
+export default async () => {
+  const image = await fastImage()
+  const sites = await everyone({ GOMAXPROCS: "1" })
+  for (const site of sites)
+    await site.apply(site.environment(image, 1), served("hello", ONE_POD, { namespace: site.namespace }))
+  for (const site of sites) await site.warm(1).then(() => answers(`${site.origin}/hello`))
+  // The chart of 1.22 turns keep-alive to pods off, whatever its values say. This shows what that costs.
+  for (const { name, another } of sites.filter(({ build }) => build?.signs === false)) {
+    sites.push(await another(`${name}, keep-alive`, { ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE: "false" }))
+  }
+  for (const site of sites) await site.warm(1).then(() => answers(`${site.origin}/hello`))
+  const [pod] = await sites[0].pods("functionName=hello")
+  const routers = sites.map((site) => onOneCore({ ...site, url: `${site.origin}/hello` }))
+  const contenders = [...(await baselines(`${pod.status.podIP}:8888`)), ...routers]
+
+  for (const contender of contenders) await wrk(contender, size(2, 1))
+  const rows = await inRounds(contenders, size(5, 1), async (contender) => {
+    const full = await saturate(contender, 2)
+    // Lets the last untaps and closes end.
+    await sleep(300)
+    const { latencies, failed } = await atFixedRate(contender.url, 1000, size(3, 1))
+    const latency = { "p50 ms": percentile(latencies, 50), "p99 ms": percentile(latencies, 99) }
+    return { ...full, ...latency, failed: full.failed + failed }
+  })
+
+  const added = (name) => median(rows[name]["p99 ms"]) - median(rows[NO_PROXY]["p99 ms"])
+  const against = ({ name, build }) => [
+    atLeast(`requests per core, ours ÷ ${name}`, ratio(rows, CPU, name, OURS), build.signs ? 1.5 : 4),
+    ...(build.signs ? [atMost(`added p99 ms, against ${name}`, added(OURS), added(name))] : [])
+  ]
+  return {
+    rows,
+    targets: [atMost("CPU, ours ÷ Go", ratio(rows, CPU, OURS, GO_PROXY), 1), ...sites.slice(1).flatMap(against)]
+  }
+}

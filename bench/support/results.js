@@ -1,0 +1,62 @@
+// A scenario gives { rows: { contender: { measure: [one sample a round] } }, targets }.
+
+/** `--quick` shows that a scenario works, and its figures mean little. */
+export const size = (full, quick) => (process.env.BENCH_QUICK ? quick : full)
+
+/** By nearest rank, so it is always a sample: of fewer than 100, p99 is the largest. */
+export const percentile = (samples, percent) =>
+  samples.toSorted((a, b) => a - b)[Math.max(0, Math.ceil((samples.length * percent) / 100) - 1)]
+
+export const median = (samples) => {
+  const sorted = samples.toSorted((a, b) => a - b)
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2
+}
+
+/** Measures the contenders in turn, each round starting with the next one, so that noise falls on all alike. */
+export const inRounds = async (contenders, rounds, measure) => {
+  const rows = Object.fromEntries(contenders.map(({ name }) => [name, {}]))
+  for (let round = 0; round < rounds; round++) {
+    for (let turn = 0; turn < contenders.length; turn++) {
+      const contender = contenders[(round + turn) % contenders.length]
+      for (const [column, value] of Object.entries(await measure(contender, round))) {
+        ;(rows[contender.name][column] ??= []).push(value)
+      }
+    }
+  }
+  return rows
+}
+
+export const ratio = (rows, column, name, other) => median(rows[name][column]) / median(rows[other][column])
+
+export const atMost = (what, value, limit) => ({ what, value, target: `at most ${show(limit)}`, met: value <= limit })
+
+export const atLeast = (what, value, limit) => ({ what, value, target: `at least ${show(limit)}`, met: value >= limit })
+
+/** Three significant digits. */
+export const show = (value) => Number(value.toPrecision(3)).toLocaleString("en-US", { maximumFractionDigits: 3 })
+
+const spread = (samples) => {
+  const [least, most] = [Math.min(...samples), Math.max(...samples)]
+  return show(median(samples)) + (least === most ? "" : ` (${show(least)}–${show(most)})`)
+}
+
+/** A Markdown table of medians with their ranges, and a line for each target. */
+export const describe = ({ rows, targets }) => {
+  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))]
+  const cells = [
+    ["", ...columns],
+    ...Object.entries(rows).map(([name, row]) => [name, ...columns.map((key) => (row[key] ? spread(row[key]) : ""))])
+  ]
+  const widths = cells[0].map((_, at) => Math.max(...cells.map((line) => line[at].length)))
+  const lines = cells
+    .toSpliced(
+      1,
+      0,
+      widths.map((width) => "-".repeat(width))
+    )
+    .map((line) => `| ${line.map((cell, at) => cell.padEnd(widths[at])).join(" | ")} |`)
+  const verdicts = targets.map(
+    ({ what, value, target, met }) => `${met ? "met   " : "MISSED"} ${what}: ${show(value)} (${target})`
+  )
+  return [...lines, "", ...verdicts].join("\n")
+}
