@@ -36,6 +36,9 @@ export class NamespaceUnavailable extends Schema.TaggedError<NamespaceUnavailabl
   message
 }) {}
 
+export const notServed = (namespace: string): NamespaceUnavailable =>
+  new NamespaceUnavailable({ namespace, message: `namespace ${namespace} is not served` })
+
 /** No pod could be had or made ready. Unless the cause is `permanent`, the pool tries again. */
 export class PodUnavailable extends Schema.TaggedError<PodUnavailable>()("PodUnavailable", {
   permanent: Schema.Boolean,

@@ -19,6 +19,7 @@ export type EndReason =
   | { readonly _tag: "TimedOut" }
   | { readonly _tag: "HolderVanished" }
   | { readonly _tag: "ConflictingClaims" }
+  | { readonly _tag: "OverConcurrency" }
   | { readonly _tag: "UsedOnce" }
   | { readonly _tag: "MadeRoom" }
   | { readonly _tag: "FunctionRemoved" }
@@ -84,6 +85,8 @@ export const describeReason = (reason: StartReason | EndReason): string => {
       return "the holder of a slot vanished"
     case "ConflictingClaims":
       return "routers claimed more slots than it has"
+    case "OverConcurrency":
+      return "more pods were adopted than concurrency allows"
     case "UsedOnce":
       return "onceOnly, and used"
     case "MadeRoom":

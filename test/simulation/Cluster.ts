@@ -49,7 +49,7 @@ export class Cluster {
     const pause = (low: number, high: number) => Effect.suspend(() => Effect.sleep(dice.spread(low, high)))
     this.pods.script({
       open: (namespace) =>
-        Effect.flatMap(pause(1, 200), () =>
+        Effect.flatMap(this.opening(namespace), () =>
           this.has("open") ? new NamespaceUnavailable({ namespace, message: "forbidden" }) : Effect.void
         ),
       claim: (blueprint, progress) => Effect.zipRight(pause(1, plan.coldMs), this.claim(blueprint, progress)),
@@ -113,6 +113,14 @@ export class Cluster {
 
   private has(fault: keyof Cluster["faults"]): boolean {
     return this.site.world.now < this.faults[fault]
+  }
+
+  private opening(namespace: string): Effect.Effect<void> {
+    const { world, plan } = this.site
+    const slow = plan.slowNamespace && namespace === "late"
+    const millis = slow ? world.dice.between(0.5, 2) * plan.graceMs : world.dice.spread(1, 200)
+    if (slow) this.site.disturb(millis)
+    return Effect.sleep(millis)
   }
 
   private claim(blueprint: Blueprint, progress: StartProgress): Effect.Effect<void, PodUnavailable> {

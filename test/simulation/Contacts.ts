@@ -16,6 +16,8 @@ interface Contact {
   readonly welcomedAt: Array<number>
   /** What the executor had seen when it sent the last frame that this router has read. */
   versions: Versions
+  /** Whether its goodbye has arrived. */
+  left?: boolean
 }
 
 /** Who has heard from whom, and when, as seen on the wire. The guarantees' limits are all stated in these terms. */
@@ -33,6 +35,7 @@ export class Contacts {
     const sentAt = world.now
     return () => {
       world.say?.(`${from.process.name} > ${to.process.name} (${(world.now - sentAt).toFixed(0)} ms) ${text}`)
+      contact.left ||= text.includes('"Goodbye"')
       if (toExecutor) return void contact.toldAt.set(executor, world.now)
       if (executor.epoch < (contact.executor?.epoch ?? 0) || text.includes('"Rejected"')) {
         return world.count("frame of a former leader refused")
@@ -50,7 +53,7 @@ export class Contacts {
   look(): void {
     const { leader, routers, world, plan } = this.site
     if (leader.process.state !== "running" || plan.routers === 0) return
-    const since = Math.max(leader.electedAt, leader.process.resumedAt)
+    const since = Math.max(leader.listeningAt, leader.process.resumedAt)
     for (const router of routers) {
       const contact = this.of(router)
       const heardAt = contact.executor === leader ? contact.heardAt : 0
@@ -67,16 +70,16 @@ export class Contacts {
 
   anyVanished(): boolean {
     this.look()
-    return this.site.routers.some((router) => router.closing || this.of(router).vanishedUntil >= 0)
+    return this.site.routers.some((router) => this.of(router).vanishedUntil >= 0 && !this.of(router).left)
   }
 
   /** G2's limit: an executor has waited its grace for this router in vain, and the call was leased without its word. */
   missedRestart({ router, leasedAt }: Turn): boolean {
     const { executors, world, plan } = this.site
     const { welcomedAt } = this.of(router)
-    return executors.slice(1).some(({ epoch, electedAt }) => {
+    return executors.slice(1).some(({ epoch, listeningAt }) => {
       const back = Math.min(...welcomedAt.slice(epoch).filter(Number.isFinite))
-      return Math.min(back, world.now) >= electedAt + plan.graceMs && leasedAt <= back
+      return Math.min(back, world.now) >= listeningAt + plan.graceMs && leasedAt <= back
     })
   }
 

@@ -29,7 +29,6 @@ export class ExecutorNode implements Server {
   renews = true
   /** Pods that have ended, of which its watch has not told it yet. */
   readonly unaware = new Set<Runtime>()
-  readonly electedAt: number
   listeningAt = Infinity
   accept: Server["accept"]
   ledger: Ledger | undefined
@@ -41,7 +40,6 @@ export class ExecutorNode implements Server {
   ) {
     this.process = new Process(site.world, `executor${epoch}`)
     this.view = site.api.watch(this.process, true)
-    this.electedAt = site.world.now
     nodes.set(this.process, this)
   }
 

@@ -47,6 +47,7 @@ export class Judge {
   aborted(turn: Turn): void {
     const { call, router, socket, heard, sentAt } = turn
     const overdue = this.site.world.now - sentAt >= call.fn.timeoutMsLeast - 1
+    if (router.closing) socket.runtime?.blame.add("HolderVanished")
     if (overdue) socket.runtime?.blame.add("TimedOut")
     turn.excuses ||= (heard && (call.left || router.closing)) || (overdue && socket.runtime?.requestsPerPod > 1)
   }
@@ -135,8 +136,9 @@ export class Judge {
       case "PodLost":
         return runtime.pod.loss !== undefined
       case "HolderVanished":
-        return executor !== this.site.leader || this.contacts.anyVanished()
+        return runtime.blame.has("HolderVanished") || executor !== this.site.leader || this.contacts.anyVanished()
       case "ConflictingClaims":
+      case "OverConcurrency":
         return executors.length > 1
       case "UsedOnce":
         return runtime.onceOnly

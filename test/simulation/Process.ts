@@ -50,7 +50,7 @@ export class Process implements Clock.Clock, Scheduler {
     readonly world: World,
     readonly name: string
   ) {
-    this.opsMax = world.dice.chance(0.25) ? world.dice.whole(8, 40) : 2048
+    this.opsMax = world.dice.chance(0.25) ? world.dice.whole(16, 60) : 2048
     this.shuffles = world.dice.chance(0.25)
   }
 

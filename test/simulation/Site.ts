@@ -25,6 +25,8 @@ export interface Plan {
   /** Whether pods keep connections open. */
   readonly keepAlive: boolean
   readonly slowConnects: boolean
+  /** One namespace takes long to open, and the executor opens its port only after that. */
+  readonly slowNamespace: boolean
 }
 
 export interface Options {

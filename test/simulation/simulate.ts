@@ -31,7 +31,8 @@ const planOf = (dice: Dice): Plan => ({
   queueMax: dice.chance(0.1) ? 3 : 1000,
   witness: dice.chance(0.5),
   keepAlive: dice.chance(0.75),
-  slowConnects: dice.chance(0.05)
+  slowConnects: dice.chance(0.05),
+  slowNamespace: dice.chance(0.2)
 })
 
 export const functionOf = (name: string, habit: Habit, limits: Fn["limits"], more: Partial<Fn> = {}): Fn => ({

@@ -150,6 +150,7 @@ export class Account implements QueueOwner {
     if (slot.call === undefined) return this.giveBack(slot, "abandoned")
     if (!slot.revoked) this.adjustUsable(-1)
     slot.revoked = true
+    this.touch(slot)
   }
 
   unpark(held: HeldPod): void {

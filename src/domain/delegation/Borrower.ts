@@ -132,7 +132,7 @@ export class Borrower implements Desk<Call>, Bank {
     for (const account of this.accounts.values()) account.queue.refuseAll(error)
     for (const slot of this.slots.values()) slot.account.revoke(slot)
     this.flush(this.posted)
-    this.wire?.send({ _tag: "Goodbye" })
+    this.wire?.send({ _tag: "Goodbye", lastSlot: this.lastSlot })
     this.disconnected(error.message)
   }
 

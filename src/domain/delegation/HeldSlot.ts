@@ -34,12 +34,12 @@ export class HeldSlot {
   ) {}
 
   takeNews(now: number): SlotNews {
-    const { calls, answered, call, returned } = this
+    const { calls, answered, call, revoked, returned } = this
     this.calls = 0
     this.answered = this.touched = false
     const forMs = Math.max(0, now - (call?.since ?? this.idleSince))
     const busy = call !== undefined
-    return { slot: this.grant.slot, calls, answered, busy, stream: call?.stream ?? false, forMs, returned }
+    return { slot: this.grant.slot, calls, answered, busy, stream: call?.stream ?? false, revoked, forMs, returned }
   }
 }
 

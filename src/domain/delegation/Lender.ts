@@ -46,7 +46,7 @@ export class Lender {
           book.silentBeats = 0
           if (message._tag === "Report") book.report(message)
           else if (message._tag === "Ping") wire.send({ _tag: "Pong", at: message.at })
-          else if (message._tag === "Goodbye") this.close(router, book, "left")
+          else if (message._tag === "Goodbye") this.close(router, book, "left", message.lastSlot)
         }
       }
     }
@@ -85,9 +85,9 @@ export class Lender {
     this.alarm.set((this.beatDue = this.ledger.timers.now() + this.beatMs))
   }
 
-  private close(router: string, book: RouterBook, event: RouterEvent): void {
+  private close(router: string, book: RouterBook, event: RouterEvent, lastSeen = Infinity): void {
     this.books.delete(router)
     this.tell(router, event)
-    book.close()
+    book.close(lastSeen)
   }
 }

@@ -45,9 +45,8 @@ export class RouterBook {
     const claimed = new Map(claims.map(({ pod, news }) => [news.slot, pod]))
     for (const [number, slot] of this.slots) {
       if (claimed.get(number) === slot.pod.uid) continue
-      // Its grant or its return was lost. For onceOnly the two cannot be told apart, so it counts as used.
       this.slots.delete(number)
-      slot.entry.pool.free(slot, "abandoned", true)
+      this.reclaim(slot)
     }
     for (const claim of claims) {
       const pool = this.accept(claim)
@@ -103,14 +102,26 @@ export class RouterBook {
     }
   }
 
-  /** Nobody knows what runs in the slots that it still has, so none is lent again. */
-  close(): void {
+  /** Nobody knows what runs in the slots that it still has, so none is lent again but those it never saw. */
+  close(lastSeen: number): void {
     this.disconnect()
-    for (const slot of this.slots.values()) slot.entry.pool.free(slot, "vanished", true)
+    for (const [number, slot] of this.slots) {
+      const seen = number <= lastSeen
+      slot.entry.pool.free(slot, seen ? "vanished" : "abandoned", seen)
+    }
     for (const [pool, { loan }] of this.lines) {
       pool.loans.all.delete(loan)
       pool.advance()
     }
+  }
+
+  /** The slot's grant or its return was lost. The two cannot be told apart, so it counts as just used. */
+  private reclaim(slot: Slot): void {
+    const { entry } = slot
+    entry.idleSince = this.ledger.timers.now()
+    // Or it went back to the leader before, which may have lent it to a router that has yet to announce it.
+    if (entry.withheldSeconds > 0) entry.withheld++
+    entry.pool.free(slot, "abandoned", true)
   }
 
   private accept(claim: Hello["claims"][number]): Pool | undefined {
@@ -120,6 +131,8 @@ export class RouterBook {
     if (entry === undefined) return void (news.busy && this.strays.set(news.slot, claim))
     this.strays.delete(news.slot)
     if (!this.slots.has(news.slot)) this.announce(entry, news.slot)
+    // The report of its last calls may have been lost.
+    entry.idleSince = Math.max(entry.idleSince, this.ledger.timers.now() - news.forMs)
     this.note(news)
     return entry.pool
   }
@@ -132,7 +145,7 @@ export class RouterBook {
     if (conflict) pool.reaper.drain(entry, { _tag: "ConflictingClaims" })
   }
 
-  private note({ slot: number, calls, answered, busy, stream, forMs, returned }: SlotNews): void {
+  private note({ slot: number, calls, answered, busy, stream, revoked, forMs, returned }: SlotNews): void {
     const slot = this.slots.get(number)
     if (returned !== undefined) {
       this.slots.delete(number)
@@ -143,6 +156,7 @@ export class RouterBook {
     const now = this.ledger.timers.now()
     slot.busy = busy
     slot.stream = stream
+    if (revoked) slot.revokedAt = Math.min(slot.revokedAt, now)
     slot.since = busy ? now - forMs : now
     if (calls > 0) entry.pool.noteCalls(entry, calls, now - forMs)
     if (answered) entry.pool.judge(entry, "answered")

@@ -26,6 +26,8 @@ const SlotNews = Schema.Struct({
   answered: Schema.Boolean,
   busy: Schema.Boolean,
   stream: Schema.Boolean,
+  /** Whether it will be returned when its call ends. */
+  revoked: Schema.Boolean,
   /** How long its call has run, or how long it has been idle. */
   forMs: millis,
   /** Present when the slot is given back: how its last call ended. */
@@ -68,7 +70,8 @@ const FromRouter = Schema.Union(
   Hello,
   Report,
   Schema.TaggedStruct("Ping", { at: Schema.Number }),
-  Schema.TaggedStruct("Goodbye", {})
+  /** Grants after `lastSlot` were never seen, and so never used. */
+  Schema.TaggedStruct("Goodbye", { lastSlot: count })
 )
 export type FromRouter = typeof FromRouter.Type
 

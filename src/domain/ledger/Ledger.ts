@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import type { Timers } from "../Agenda.js"
 import type { Definition } from "../blueprint.js"
-import { NamespaceUnavailable, ObjectMissing } from "../errors.js"
+import { ObjectMissing } from "../errors.js"
 import type { EndReason, PoolEvent } from "../events.js"
 import { NameMap } from "../NameMap.js"
 import { describeRef, type ObjectName } from "../objects.js"
@@ -36,8 +36,7 @@ export const functionMissing = ({ namespace, name }: ObjectName): ObjectMissing 
   return new ObjectMissing({ ...ref, message: `${describeRef(ref)} does not exist` })
 }
 
-export const notServed = (namespace: string): NamespaceUnavailable =>
-  new NamespaceUnavailable({ namespace, message: `namespace ${namespace} is not served` })
+const absent = (fn: ObjectName): Definition => ({ blueprint: Either.left(functionMissing(fn)), parts: undefined })
 
 /** All pools of one executor. Every method is one synchronous step, so no fiber sees a change half made. */
 export class Ledger implements Desk<Slot>, Books {
@@ -47,6 +46,8 @@ export class Ledger implements Desk<Slot>, Books {
   private readonly gates = new Map<string, Gate>()
   /** Per namespace, the starts and pods that have not been seen to their end. */
   private readonly unfinished = new Map<string, Set<Start | Pod>>()
+  /** The namespaces whose first opening the executor waits for before it listens. Undefined once there are none. */
+  private awaited: Set<string> | undefined = new Set()
   private ranks = 0
 
   constructor(
@@ -55,6 +56,10 @@ export class Ledger implements Desk<Slot>, Books {
     readonly output: LedgerOutput
   ) {
     this.lobby = new Lobby(timers, limits)
+  }
+
+  get reachable(): boolean {
+    return !this.awaited?.size
   }
 
   enter(fn: ObjectName, trace: TraceParent | undefined, releaseLagMs: number): Ticket<Slot> {
@@ -73,7 +78,7 @@ export class Ledger implements Desk<Slot>, Books {
   }
 
   define(fn: ObjectName, policy: Policy, definition: Definition): void {
-    const pool = this.poolFor(fn)
+    const pool = this.pools.get(fn) ?? this.open(fn, policy, definition)
     pool.removed = false
     pool.redefine(policy, definition)
   }
@@ -82,7 +87,7 @@ export class Ledger implements Desk<Slot>, Books {
     const pool = this.pools.get(fn)
     if (pool === undefined) return
     pool.removed = true
-    pool.redefine({ ...pool.policy, minPods: 0 }, { blueprint: Either.left(functionMissing(fn)), parts: undefined })
+    pool.redefine({ ...pool.policy, minPods: 0 }, absent(fn))
     this.forgetIfDone(pool)
   }
 
@@ -90,8 +95,10 @@ export class Ledger implements Desk<Slot>, Books {
   setGate(namespace: string, gate: Gate | undefined): void {
     if (gate === undefined) this.gates.delete(namespace)
     else this.gates.set(namespace, gate)
+    if (gate === "opening") this.awaited?.add(namespace)
+    else if (this.awaited?.delete(namespace) && this.awaited.size === 0) this.awaited = undefined
     for (const pool of this.pools.in(namespace)) {
-      pool.gate = gate ?? notServed(namespace)
+      pool.gate = gate
       pool.advance()
     }
   }
@@ -108,11 +115,12 @@ export class Ledger implements Desk<Slot>, Books {
   /** Routers may still hold its slots, so they are withheld until announced, or for one grace. */
   adopt({ pod, fn, revision }: AdoptedPod): void {
     if (this.entries.has(pod.uid)) return
-    const pool = this.poolFor(fn)
+    const pool = this.pools.get(fn) ?? this.open(fn, DEFAULT_POLICY, absent(fn))
     const entry = this.entryFor(pool, pod, revision)
     pool.reaper.withhold(entry)
     pool.add(entry)
     if (pool.policy.onceOnly) pool.reaper.drain(entry, { _tag: "UsedOnce" })
+    pool.reaper.shedSurplus()
     pool.advance()
   }
 
@@ -202,14 +210,11 @@ export class Ledger implements Desk<Slot>, Books {
     return entry
   }
 
-  private poolFor({ namespace, name }: ObjectName): Pool {
-    const fn = { namespace, name }
-    const known = this.pools.get(fn)
-    if (known !== undefined) return known
-    const pool = new Pool(this, fn, DEFAULT_POLICY, { blueprint: Either.left(functionMissing(fn)), parts: undefined })
+  private open({ namespace, name }: ObjectName, policy: Policy, definition: Definition): Pool {
+    const pool = new Pool(this, { namespace, name }, policy, definition)
     pool.removed = true
-    pool.gate = this.gates.get(namespace) ?? notServed(namespace)
-    return this.pools.set(fn, pool)
+    pool.gate = this.gates.get(namespace)
+    return this.pools.set(pool.fn, pool)
   }
 
   private forgetIfDone(pool: Pool): void {

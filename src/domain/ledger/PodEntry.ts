@@ -10,6 +10,8 @@ export class Slot extends Use {
   readonly pod: Pod
   /** For a router's slot, as last reported; `since` is then the start of its call, or the time of that report. */
   busy = true
+  /** When its router confirmed that it will start no further call in it. */
+  revokedAt = Infinity
 
   constructor(
     readonly entry: PodEntry,

@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import type { Timers } from "../Agenda.js"
 import { changedParts, type Definition } from "../blueprint.js"
-import type { InvokeError } from "../errors.js"
+import { type InvokeError, notServed } from "../errors.js"
 import type { EndReason } from "../events.js"
 import { Heap } from "../Heap.js"
 import type { ObjectName } from "../objects.js"
@@ -22,6 +22,8 @@ export interface Books {
   readonly limits: LedgerLimits
   readonly lobby: Lobby<Slot>
   readonly output: LedgerOutput
+  /** False while the executor starts, and routers cannot yet announce their slots. */
+  readonly reachable: boolean
   begin(start: Start): void
   end(entry: PodEntry): void
 }
@@ -38,7 +40,8 @@ export class Pool implements QueueOwner {
   readonly starter: Starter
   readonly reaper: Reaper
   readonly callMs = new RecentMean()
-  gate: Gate = "opening"
+  /** Undefined while the namespace is not served. */
+  gate: Gate | undefined
   /** The Function is gone, and the pool lasts only while its pods drain. */
   removed = false
   readyCount = 0
@@ -240,7 +243,7 @@ export class Pool implements QueueOwner {
     if (this.readyCount > 0 || (this.gate === "opening" && !this.removed)) return undefined
     const { blueprint } = this.definition
     if (Either.isLeft(blueprint)) return blueprint.left
-    return typeof this.gate === "string" ? this.starter.refusal(now) : this.gate
+    return typeof this.gate === "string" ? this.starter.refusal(now) : (this.gate ?? notServed(this.fn.namespace))
   }
 
   private isCurrent(revision: Revision): boolean {

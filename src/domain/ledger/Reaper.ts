@@ -63,10 +63,28 @@ export class Reaper {
   }
 
   withhold(entry: PodEntry): void {
-    const { timers, limits } = this.pool.books
+    const { timers } = this.pool.books
     entry.withheld = entry.policy.requestsPerPod
-    entry.withheldSeconds = Math.ceil(limits.graceMs / 1000) + 1
+    entry.withheldSeconds = this.graceSeconds
     this.graceAlarm.setBy(timers.now() + 1000)
+  }
+
+  secondsWithheld(entry: PodEntry): number {
+    return this.graceSeconds - entry.withheldSeconds
+  }
+
+  /** No pod is marked as draining, so those that were are adopted along with their replacements. */
+  shedSurplus(): void {
+    const { pool } = this
+    for (const entry of pool.pods) {
+      if (pool.readyCount + pool.starter.starts.size <= pool.policy.concurrency) return
+      if (entry.state === "ready") this.drain(entry, { _tag: "OverConcurrency" })
+    }
+  }
+
+  /** One more, since the first tick may come at once. */
+  private get graceSeconds(): number {
+    return Math.ceil(this.pool.books.limits.graceMs / 1000) + 1
   }
 
   private idleDeadline(entry: PodEntry): number {
@@ -78,13 +96,13 @@ export class Reaper {
     if (entry.isEmpty) return this.idleDeadline(entry)
     if (entry.withheldSeconds > 0) return Infinity
     const { streamDrainMs, graceMs } = this.pool.books.limits
-    let waitMs = entry.policy.timeoutMs + DRAIN_MARGIN_MS
-    for (const slot of entry.slots) {
-      // A router may start calls until the recall reaches it, which can take up to the grace.
-      const callMs = slot.stream ? streamDrainMs : entry.policy.timeoutMs
-      waitMs = Math.max(waitMs, callMs + (slot.loan === undefined ? 0 : graceMs + DRAIN_MARGIN_MS))
+    let deadline = -Infinity
+    for (const { stream, loan, revokedAt } of entry.slots) {
+      // A router starts calls until it hears of the drain, and may be stalled for a grace before it sends the last.
+      const from = loan === undefined ? entry.drainingSince : Math.max(entry.drainingSince, revokedAt) + graceMs
+      deadline = Math.max(deadline, from + (stream ? streamDrainMs : entry.policy.timeoutMs + DRAIN_MARGIN_MS))
     }
-    return entry.drainingSince + waitMs
+    return deadline
   }
 
   private sweep(): void {
@@ -115,7 +133,8 @@ export class Reaper {
     const { pool } = this
     for (const entry of pool.pods) {
       if (entry.withheldSeconds === 0) continue
-      if (--entry.withheldSeconds > 0) this.graceAlarm.setBy(pool.books.timers.now() + 1000)
+      if (pool.books.reachable) entry.withheldSeconds--
+      if (entry.withheldSeconds > 0) this.graceAlarm.setBy(pool.books.timers.now() + 1000)
       else {
         entry.withheld = 0
         pool.reindex(entry)

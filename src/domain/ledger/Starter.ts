@@ -31,8 +31,8 @@ const REVIEW_MS = 10
 const COLD_FLOOR_MS = 100
 /** A long wait for a generic pod is a reason to ask early, not late, so only this much of it counts as cost. */
 const POOL_WAIT_COUNTED_MS = 500
-/** How long a slot withheld after a restart is waited for, in case its router is just reconnecting. */
-const ANNOUNCE_WAIT_MS = 1000
+/** How long after a restart a withheld slot is waited for: its router may first have to give up on the old address. */
+const ANNOUNCE_WAIT_SECONDS = 4
 
 const backOff = (firstMs: number, times: number): number => Math.min(firstMs * 2 ** (times - 1), 30_000)
 
@@ -160,7 +160,8 @@ export class Starter {
     let patienceMs = 0
     for (const entry of pool.pods) {
       if (entry.state !== "ready") continue
-      if (entry.withheld > 0) patienceMs = Math.max(patienceMs, ANNOUNCE_WAIT_MS)
+      const mayBeAnnounced = entry.withheld > 0 && pool.reaper.secondsWithheld(entry) < ANNOUNCE_WAIT_SECONDS
+      if (mayBeAnnounced) patienceMs = Math.max(patienceMs, pool.policy.timeoutMs / 2)
       for (const slot of entry.slots) {
         ages.push(now - slot.since)
         patienceMs = Math.max(patienceMs, slot.releaseLagMs)
