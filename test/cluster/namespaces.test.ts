@@ -14,13 +14,11 @@ import {
 import { steadyCalls } from "./support/steady.js"
 import { tenant, useTenant } from "./support/tenant.js"
 
-/** How many watches are open on the kinds that we watch, as the API server counts them. */
-const watches = async () =>
+/** How many watches are open on these kinds, by default those that we watch, as the API server counts them. */
+const watches = async (kinds = /fission\.io|"(pods|deployments|ingresses)"/) =>
   (await kubectl("get", "--raw", "/metrics"))
     .split("\n")
-    .filter((line) =>
-      /^apiserver_longrunning_requests.*(fission\.io|"(pods|deployments|ingresses)").*"WATCH"/.test(line)
-    )
+    .filter((line) => /^apiserver_longrunning_requests.*"WATCH"/.test(line) && kinds.test(line))
     .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0)
 
 describe("in cluster scope", () => {
@@ -31,6 +29,8 @@ describe("in cluster scope", () => {
     await other.apply(other.environment(), other.fn("steady", witness("1")))
     await other.warm()
     const calls = await steadyCalls(other, "steady")
+    // Kubernetes' own controllers start to watch new CRDs up to 30 s after they are installed.
+    if (ownCluster) await eventually("the controllers watch", async () => (await watches(/timetriggers/)) > 0)
     const watchesBefore = await watches()
     expect(watchesBefore).toBeGreaterThan(0)
 
