@@ -105,18 +105,18 @@ describe("a grant", () => {
   test("expires after the timeout and the grace, and its pod is not used again", function* () {
     const api = yield* start()
     yield* api.get
-    yield* pass(14_500, 250)
+    yield* pass(14_500, 14_500)
     assert.strictEqual(api.active(), 1)
-    yield* pass(1000, 250)
+    yield* pass(1000, 1000)
     assert.deepStrictEqual([api.active(), api.ends()], [0, ["HolderVanished"]])
   })
 
   test("that has expired takes its late untap, which frees no other slot", function* () {
     const api = yield* start({ requestsPerPod: 2, functionTimeout: 30 })
     const address = yield* api.get
-    yield* pass(35_000, 250)
+    yield* pass(35_000, 35_000)
     assert.strictEqual(yield* api.get, address)
-    yield* pass(6000, 250)
+    yield* pass(6000, 6000)
     yield* api.untap(address)
     assert.deepStrictEqual([api.active(), api.ends()], [1, []])
     yield* api.untap(address)
@@ -129,7 +129,7 @@ describe("a grant", () => {
     const address = yield* api.get
     for (let round = 0; round < 20; round++) {
       yield* api.get
-      yield* pass(2000, 250)
+      yield* pass(2000, 2000)
       yield* api.untap(address)
     }
     assert.deepStrictEqual([api.active(), api.ends()], [1, []])
@@ -138,7 +138,7 @@ describe("a grant", () => {
   test("untapped at the timeout ends its pod, where the call may still run", function* () {
     const api = yield* start()
     const address = yield* api.get
-    yield* pass(5000, 250)
+    yield* pass(5000, 5000)
     yield* api.untap(address)
     yield* pass(100)
     assert.deepStrictEqual(api.ends(), ["TimedOut"])
@@ -148,11 +148,11 @@ describe("a grant", () => {
     const api = yield* start({ streaming: { idleTimeoutSeconds: 10 } })
     const address = yield* api.get
     for (let round = 0; round < 6; round++) {
-      yield* pass(10_000, 250)
+      yield* pass(10_000, 10_000)
       assert.strictEqual((yield* api.post("/v2/tapServices", [api.tap(`http://${address}`)])).status, 200)
     }
     assert.strictEqual(api.active(), 1)
-    yield* pass(21_000, 250)
+    yield* pass(21_000, 21_000)
     assert.deepStrictEqual(api.ends(), ["HolderVanished"])
   })
 
@@ -225,7 +225,7 @@ describe("a refusal", () => {
     yield* api.get
     const waiter = yield* Effect.fork(api.post(GET, { metadata: api.key }))
     yield* eventually("it waits", () => api.status().waiting === 1)
-    yield* pass(5500, 250)
+    yield* pass(5500, 5500)
     const { status, headers } = yield* waiter
     assert.deepStrictEqual([status, headers.get("retry-after")], [429, "0"])
 
