@@ -1,12 +1,14 @@
 /** The fetcher's API. It uses `node:http` directly, because `@effect/platform`'s server costs memory in every pod. */
-import { createServer, type IncomingMessage } from "node:http"
+import { createServer, type IncomingMessage, request as send } from "node:http"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { SpecializeRequest, statusOfReply } from "../domain/fetcherProtocol.js"
-import { describeRefusal, type Keys, keysFromText, keysOf, type Refusal, screen, verify } from "../domain/hmac.js"
+import { describeRefusal, type Keys, keysFromText, keysOf, type Refusal, screen, sign, verify } from "../domain/hmac.js"
 import { fetcherSettings } from "../services/settings/fetcher.js"
 import { internalAuthSettings } from "../services/settings/internalAuth.js"
 import { read } from "../services/settings/Setting.js"
@@ -43,8 +45,10 @@ const admit = (verdict: "ok" | Refusal) =>
     ? Effect.void
     : Effect.zipRight(Effect.logWarning(`refused a call that ${describeRefusal(verdict)}`), refuse(401))
 
+const parse = Schema.decodeUnknown(Schema.parseJson(SpecializeRequest))
+
 const decode = (body: Buffer) =>
-  Effect.catchAll(Schema.decodeUnknown(Schema.parseJson(SpecializeRequest))(body.toString()), (error) => {
+  Effect.catchAll(parse(body.toString()), (error) => {
     const issues = ParseResult.ArrayFormatter.formatErrorSync(error)
     return refuse(400, issues.map(({ path, message }) => `${path.join(".") || "body"}: ${message}`).join("\n"))
   })
@@ -88,20 +92,54 @@ const route = (keys: Keys, request: IncomingMessage): Effect.Effect<Answer, Answ
   }
 }
 
+const serve = (keys: Keys, where: { readonly host: string; readonly port: number }) =>
+  Effect.gen(function* () {
+    const run = yield* FiberSet.makeRuntime<Specializer>()
+    const server = createServer({ requestTimeout: 30_000 }, (request, response) =>
+      Effect.merge(route(keys, request)).pipe(
+        Effect.catchAllDefect((defect) => Effect.as(Effect.logError("defect", defect), { status: 500 } as Answer)),
+        Effect.map(({ status, body, type = "text/plain" }) =>
+          response.writeHead(status, { "content-type": type }).end(body)
+        ),
+        run
+      )
+    )
+    return yield* listen(server, where, "--port")
+  })
+
+const MADE_UP = JSON.stringify({
+  FetchReq: { fetchType: 1, package: { namespace: "a", name: "a" }, filename: "a", secretList: [] },
+  LoadReq: { FunctionMetadata: { name: "a" }, envVersion: 3 },
+  effission: { archive: { literal: "", checksum: {} }, podUid: "a" }
+})
+
+/** Calls a copy of the API that loads nothing, so that the one real call finds its parsers built and its code compiled. */
+const rehearse = Effect.gen(function* () {
+  const keys = keysFromText("00")
+  const port = yield* serve(keys, { host: "127.0.0.1", port: 0 })
+  const call = { method: "POST", path: "/specialize", body: MADE_UP }
+  const headers = sign(keys, call, yield* Clock.currentTimeMillis)
+  yield* Effect.async<void>((resume) => {
+    send({ ...call, host: "127.0.0.1", port, headers, agent: false }, (response) => response.resume())
+      .on("error", () => {})
+      .on("close", () => resume(Effect.void))
+      .end(MADE_UP)
+  })
+}).pipe(
+  Effect.scoped,
+  Effect.provideService(Specializer, {
+    ready: Effect.void,
+    specialize: () => Effect.succeed({ outcome: "loaded", fetchMs: 0, loadMs: 0 })
+  }),
+  Logger.withMinimumLogLevel(LogLevel.Error),
+  Effect.ignore
+)
+
 /** Serves until the Scope closes, and gives the port. */
 export const serveFetcher = Effect.gen(function* () {
   const { host, port, key, oldKey } = yield* read(fetcherSettings)
   // Fission's executor gives its pods the master secret, unless it keeps namespaces apart.
   const keys = key === "" ? keysOf(yield* read(internalAuthSettings), "fetcher") : keysFromText(key, oldKey)
-  const run = yield* FiberSet.makeRuntime<Specializer>()
-  const server = createServer({ requestTimeout: 30_000 }, (request, response) =>
-    Effect.merge(route(keys, request)).pipe(
-      Effect.catchAllDefect((defect) => Effect.as(Effect.logError("defect", defect), { status: 500 } as Answer)),
-      Effect.map(({ status, body, type = "text/plain" }) =>
-        response.writeHead(status, { "content-type": type }).end(body)
-      ),
-      run
-    )
-  )
-  return yield* listen(server, { host, port }, "--port")
+  yield* rehearse
+  return yield* serve(keys, { host, port })
 })

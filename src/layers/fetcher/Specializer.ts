@@ -48,7 +48,9 @@ const listens = (port: number) =>
   })
 
 const jobOf = (api: PodApi, { FetchReq, LoadReq, effission }: SpecializeRequest) => {
-  const atOnce = { concurrency: 4 }
+  const reads = FetchReq.secretList.length + FetchReq.configMapList.length + (effission === undefined ? 1 : 0)
+  // Fibers cost milliseconds in code that runs once, so there are none unless they overlap something.
+  const atOnce = reads > 1 ? { concurrency: 4 } : undefined
   const parts = {
     code: effission === undefined ? api.archiveOf(FetchReq.package) : Effect.succeed(effission.archive),
     secrets: Effect.forEach(FetchReq.secretList, (name) => api.mountOf("Secret", name), atOnce),
