@@ -14,7 +14,7 @@ import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { quietly } from "../../test/support/core.js"
 import { trigger } from "../../test/support/manifests.js"
 import { fastEnvironment, ONE_POD, served } from "../support/contenders.js"
-import { answers, atFixedRate, call, timed, wrk } from "../support/load.js"
+import { answers, atFixedRate, call, timed, warmUp } from "../support/load.js"
 import { atEnd, CORE, pin } from "../support/processes.js"
 import { atMost, inRounds, percentile, size } from "../support/results.js"
 import { routeAt } from "./routes.js"
@@ -40,7 +40,7 @@ export default async () => {
   const url = `${origin}/hello`
   await answers(url)
   pin(process.pid, CORE.contender)
-  await wrk({ url }, 2)
+  await warmUp({ url })
 
   let changes = 0
   /** Moves one route, and gives the ms until a call to its new path has been answered. */

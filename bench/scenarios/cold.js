@@ -25,6 +25,10 @@ export default async () => {
     await warm(1)
     return { [COLUMN]: took }
   })
+  const starts = (await sites[0].status()).history.filter(({ event }) => event === "coldStart")
+  for (const [phase, key] of Object.entries({ fetch: "fetchMs", load: "loadMs", "rest of the claim": "claimMs" })) {
+    rows[OURS][`${phase} ms`] = starts.map(({ phases }) => phases[key])
+  }
   const share = (name, percent) => percentile(rows[OURS][COLUMN], percent) / percentile(rows[name][COLUMN], percent)
   const against = ({ name }) =>
     [50, 99].map((percent) => atMost(`p${percent}, ours ÷ ${name}`, share(name, percent), 0.7))

@@ -9,7 +9,7 @@ import {
   split,
   writeSpecs
 } from "../support/contenders.js"
-import { answers, CONNECTIONS, saturate, wrk } from "../support/load.js"
+import { answers, CONNECTIONS, saturate, warmUp } from "../support/load.js"
 import { tempFolder } from "../support/processes.js"
 import { atMost, inRounds, ratio, size } from "../support/results.js"
 
@@ -30,7 +30,7 @@ export default async () => {
   const [{ address }] = (await ours[0].status()).functions[0].pods
   const contenders = [...(await baselines(address)), ...ours]
 
-  for (const contender of contenders) await wrk(contender, size(2, 1))
+  for (const contender of contenders) await warmUp(contender)
   const rows = await inRounds(contenders, size(5, 1), (contender) => saturate(contender, size(3, 2)))
   const against = ({ name }) => atMost(`CPU, ${name} ÷ Go`, ratio(rows, "CPU µs/request", name, GO_PROXY), 1)
   return { rows, targets: ours.map(against) }

@@ -1,6 +1,6 @@
 import { trigger } from "../../test/support/manifests.js"
 import { dev, fastEnvironment, ONE_POD, onOneCore, served, writeSpecs } from "../support/contenders.js"
-import { answers, saturate, scriptFor, wrk } from "../support/load.js"
+import { answers, saturate, scriptFor, warmUp } from "../support/load.js"
 import { tempFolder } from "../support/processes.js"
 import { atMost, inRounds, ratio, size } from "../support/results.js"
 
@@ -32,7 +32,7 @@ export const withRoutes = async (count) => {
 
 export default async () => {
   const contenders = [await withRoutes(10), await withRoutes(10_000)]
-  for (const contender of contenders) await wrk(contender, size(3, 2))
+  for (const contender of contenders) await warmUp(contender)
   const rows = await inRounds(contenders, size(7, 2), (contender) => saturate(contender, 3))
   return {
     rows,

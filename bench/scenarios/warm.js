@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { everyone, fastImage, OURS } from "../support/cluster.js"
 import { baselines, GO_PROXY, NO_PROXY, ONE_POD, onOneCore, served } from "../support/contenders.js"
-import { answers, atFixedRate, saturate, wrk } from "../support/load.js"
+import { answers, atFixedRate, saturate, warmUp } from "../support/load.js"
 import { atLeast, atMost, inRounds, median, percentile, ratio, size } from "../support/results.js"
 
 const CPU = "CPU µs/request"
@@ -16,12 +16,13 @@ export default async () => {
   for (const { name, another } of sites.filter(({ build }) => build?.signs === false)) {
     sites.push(await another(`${name}, keep-alive`, { ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE: "false" }))
   }
+  // The first call makes 1.27 write the Function, and then start a second pod.
   for (const site of sites) await site.warm(1).then(() => answers(`${site.origin}/hello`))
   const [pod] = await sites[0].pods("functionName=hello")
   const routers = sites.map((site) => onOneCore({ ...site, url: `${site.origin}/hello` }))
   const contenders = [...(await baselines(`${pod.status.podIP}:8888`)), ...routers]
 
-  for (const contender of contenders) await wrk(contender, size(2, 1))
+  for (const contender of contenders) await warmUp(contender)
   const rows = await inRounds(contenders, size(5, 1), async (contender) => {
     const full = await saturate(contender, 2)
     // Lets the last untaps and closes end.

@@ -6,6 +6,7 @@ import { promisify } from "node:util"
 import { request } from "undici"
 import { until } from "../../test/support/until.js"
 import { CORE, cpuOf, GO, tempFolder } from "./processes.js"
+import { size } from "./results.js"
 
 export const CONNECTIONS = 32
 
@@ -57,6 +58,13 @@ export const wrk = async ({ url, script }, seconds) => {
     requests: Number(/(\d+) requests in/.exec(text)[1]),
     rate: Number(/Requests\/sec:\s+([\d.]+)/.exec(text)[1]),
     failed: (faults.join().match(/\d+/g) ?? []).reduce((sum, count) => sum + Number(count), 0)
+  }
+}
+
+/** V8 optimises code once it has run some thousands of times, so this counts requests, within a limit of time. */
+export const warmUp = async (contender) => {
+  for (let [requests, seconds] = [0, 0]; requests < 40_000 && seconds < size(5, 3); seconds++) {
+    requests += (await wrk(contender, 1)).requests
   }
 }
 
