@@ -204,6 +204,18 @@ describe("a new executor", () => {
     rig.pass(2000)
     expect(call.pod).toBeUndefined()
   })
+
+  it("is not given a slot by a router that may yet go back to the old leader", () => {
+    const { rig, a, b, running, old } = restarted()
+    old.stalled = false
+    a.connect(rig.executor, { up: false, down: true })
+    running.end()
+    const calls = [rig.router("c").call(), b.call()]
+    rig.pass(1500)
+    a.connect(old)
+    rig.pass(100)
+    expect(calls.map(({ pod }) => pod)).toEqual([undefined, "pod1"])
+  })
 })
 
 describe("epochs", () => {

@@ -32,6 +32,8 @@ export interface Runtime {
   readonly blame: Set<"TimedOut" | "HolderVanished" | "PodLost">
   /** Once it has ended: the last moment at which anyone could in good faith have vouched for it. */
   credibleAt: number
+  /** When the API server last said that it is alive. */
+  witnessedAt: number
 }
 
 /** The pods, and the steps of the back end that makes them: each takes time, and some fail. */
@@ -84,7 +86,8 @@ export class Cluster {
       begun: [],
       lastAnswerAt: -Infinity,
       blame: new Set(),
-      credibleAt: Infinity
+      credibleAt: Infinity,
+      witnessedAt: -Infinity
     }
     this.runtimes.set(uid, runtime)
     return runtime
@@ -106,6 +109,7 @@ export class Cluster {
     check: (pod) =>
       Effect.suspend(() => {
         const verdict = this.has("witness") ? "unknown" : this.at(pod.address)?.pod.uid === pod.uid ? "alive" : "gone"
+        if (verdict === "alive") this.runtimeOf(pod).witnessedAt = this.site.world.now
         this.site.world.count(`witness ${verdict}`)
         return Effect.as(Effect.sleep(this.site.world.dice.spread(1, 200)), verdict)
       })

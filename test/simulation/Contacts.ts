@@ -22,6 +22,7 @@ interface Contact {
 
 /** Who has heard from whom, and when, as seen on the wire. The guarantees' limits are all stated in these terms. */
 export class Contacts {
+  lastSent = ""
   private readonly all = new Map<RouterNode, Contact>()
 
   constructor(private readonly site: Site) {}
@@ -33,6 +34,7 @@ export class Contacts {
     const [from, to] = toExecutor ? [router, executor] : [executor, router]
     if (!toExecutor) for (const runtime of executor.unaware) runtime.credibleAt = world.now
     const sentAt = world.now
+    this.lastSent = text
     return () => {
       world.say?.(`${from.process.name} > ${to.process.name} (${(world.now - sentAt).toFixed(0)} ms) ${text}`)
       contact.left ||= text.includes('"Goodbye"')
@@ -81,6 +83,10 @@ export class Contacts {
       const back = Math.min(...welcomedAt.slice(epoch).filter(Number.isFinite))
       return Math.min(back, world.now) >= listeningAt + plan.graceMs && leasedAt <= back
     })
+  }
+
+  heardAt(router: RouterNode): number {
+    return this.of(router).heardAt
   }
 
   /** G7: the oldest version to which this router may now send a new call. */

@@ -38,9 +38,10 @@ export class Judge {
 
   connecting({ socket, router }: Turn): void {
     const { world, cluster, plan } = this.site
-    const sinceMs = world.now - cluster.runtimeOf(socket.pod).credibleAt
+    const { credibleAt, witnessedAt } = cluster.runtimeOf(socket.pod)
+    const sinceMs = world.now - Math.min(credibleAt, Math.max(witnessedAt, this.contacts.heardAt(router)))
     if (sinceMs <= plan.graceMs || router.host !== undefined) return
-    world.fail("vouching", `${router.process.name} connects to ${socket.pod.uid}, known gone for ${sinceMs} ms`)
+    world.fail("vouching", `${router.process.name} connects to ${socket.pod.uid}, unvouched for ${sinceMs} ms`)
   }
 
   /** The router closes a connection. Only after a hang-up in mid-response, or a shared pod's timeout, may it go on. */

@@ -51,6 +51,8 @@ export class Site {
   readonly calls: Array<Call> = []
   /** Until when a fault of a process or of the network may delay or fail any call. */
   disturbedUntil = 0
+  /** Until when callers call. */
+  busyUntil = Infinity
 
   constructor(
     readonly world: World,

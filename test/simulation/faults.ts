@@ -17,7 +17,7 @@ export const limitsOf = (dice: Dice): Limits => ({
 
 /** Half are brief, and half lie about the grace or beyond it. */
 const lengthOf = ({ plan, world: { dice } }: Site): number =>
-  dice.chance(0.5) ? dice.spread(10, plan.graceMs) : dice.between(0.7, 2.2) * plan.graceMs
+  dice.chance(0.5) ? dice.spread(10, plan.graceMs) : dice.between(0.7, 2.5) * plan.graceMs
 
 const onRouter =
   (harm: (router: RouterNode, site: Site, millis: number) => void): Fault =>

@@ -53,7 +53,7 @@ export class Turn implements Exchange {
   readonly leasedAt: number
   sentAt = Infinity
   heard = false
-  /** Set when the router closes the connection, and says whether G2 then stops covering the work. */
+  /** Its connection has closed in a way after which G2 does not cover the work. */
   excuses = false
   work: Work | undefined
 
@@ -103,6 +103,7 @@ export class Socket {
   send(turn: Turn): void {
     const { world, network } = this.pool.router.site
     turn.sentAt = world.now
+    turn.excuses = !this.open
     turn.call.sent++
     turn.listener.sending()
     const uploaded = (): void => void world.after(network.latency(), () => this.arrive(turn))

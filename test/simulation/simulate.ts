@@ -21,8 +21,8 @@ const HABITS: ReadonlyArray<Habit> = ["sequential", "steady", "bursts", "wild", 
 const PATIENCE_MS = 120_000
 
 const planOf = (dice: Dice): Plan => ({
-  routers: dice.pick([0, 1, 2, 2, 2, 3, 3]),
-  graceMs: dice.pick([5000, 5000, 10_000]),
+  routers: dice.pick([0, 1, 2, 2, 2, 2, 3, 3]),
+  graceMs: dice.pick([3000, 3000, 5000, 10_000]),
   streamDrainMs: 6000,
   shutdownMs: dice.pick([100, 5000]),
   latencyMs: dice.spread(0.1, 8),
@@ -32,7 +32,7 @@ const planOf = (dice: Dice): Plan => ({
   witness: dice.chance(0.5),
   keepAlive: dice.chance(0.75),
   slowConnects: dice.chance(0.05),
-  slowNamespace: dice.chance(0.2)
+  slowNamespace: dice.chance(0.3)
 })
 
 export const functionOf = (name: string, habit: Habit, limits: Fn["limits"], more: Partial<Fn> = {}): Fn => ({
@@ -48,7 +48,7 @@ export const functionOf = (name: string, habit: Habit, limits: Fn["limits"], mor
 })
 
 /** The first function is there from the start. The second's namespace may be added later. */
-const deploy = (site: Site, until: number): void => {
+const deploy = (site: Site): void => {
   const { world, api, plan } = site
   const { dice } = world
   for (const [index, name] of ["a", "b"].slice(0, dice.whole(1, 2)).entries()) {
@@ -59,8 +59,18 @@ const deploy = (site: Site, until: number): void => {
     api.create(fn)
     if (addedMs === 0) api.serve(namespace, true)
     else world.after(addedMs, () => api.serve(namespace, true))
-    world.after(addedMs + plan.lagMs + 10, () => startCallers(site, fn, until))
+    world.after(addedMs + plan.lagMs + 10, () => startCallers(site, fn))
   }
+}
+
+const CUES = ["Hello", "Welcome", "Grant", "Recall", "Revoke", "returned", "timedOut", "Goodbye"]
+
+/** Waits until a message of some kind is on its way: a fault at a random time would almost never meet one. */
+const ambush = ({ world, judge: { contacts } }: Site): void => {
+  const cue = new RegExp([0, 1, 2].map(() => world.dice.pick(CUES)).join("|"))
+  contacts.lastSent = ""
+  world.run(3000, () => cue.test(contacts.lastSent))
+  if (world.dice.chance(0.5)) world.run(world.dice.spread(0.05, 20))
 }
 
 /** Each run has only a few kinds of fault, so that they meet each other often. Gives the time when the last is over. */
@@ -69,7 +79,7 @@ const harass = (site: Site, until: number): number => {
   const { dice } = world
   const some = (faults: Record<string, Fault>, most: number) =>
     Array.from({ length: dice.whole(0, most) }, () => dice.pick(Object.entries(faults)))
-  const calm = dice.chance(0.15)
+  const calm = dice.chance(0.1)
   const kinds = [
     ...some(edits, 2),
     ...(calm ? [] : some(clusterFaults, 2)),
@@ -86,7 +96,8 @@ const harass = (site: Site, until: number): number => {
       world.count(`fault ${name}`)
       over = Math.max(over, world.now + lastsMs)
     }
-    world.run(dice.chance(0.3) ? dice.spread(0.5, 100) : dice.between(100, 4000))
+    if (dice.chance(0.5)) ambush(site)
+    else world.run(dice.chance(0.3) ? dice.spread(0.5, 100) : dice.between(100, 3000))
   }
   return over
 }
@@ -131,12 +142,12 @@ const settle = (site: Site): void => {
 export const simulate = (seed: number, options: Options = {}): Result => {
   const world = new World(seed, options.trace)
   const site = new Site(world, planOf(world.dice), options)
-  const until = world.dice.between(6000, 16_000)
+  const until = world.dice.between(4000, 14_000)
   world.say?.(JSON.stringify(site.plan))
-  deploy(site, until)
+  deploy(site)
   site.start()
-  const over = harass(site, until)
-  world.run(over - world.now + 500)
+  site.busyUntil = harass(site, until) + 2000
+  world.run(site.busyUntil - world.now + 500)
   world.say?.("the faults are over")
   if (world.violation === undefined) settle(site)
   forgetFibers()

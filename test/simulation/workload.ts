@@ -115,8 +115,8 @@ const wild = ({ world: { dice }, plan }: Site, fn: Fn): Script => {
   }
 }
 
-/** Calls the function after its habit, until the given time. */
-export const startCallers = (site: Site, fn: Fn, until: number): void => {
+/** Calls the function after its habit. */
+export const startCallers = (site: Site, fn: Fn): void => {
   const { world } = site
   const { dice } = world
   const call = (script: Script, then?: () => void, favourite?: RouterNode): void => {
@@ -127,7 +127,7 @@ export const startCallers = (site: Site, fn: Fn, until: number): void => {
   }
   /** Runs of calls with no pause between them, and long rests. */
   const loop = (script: () => Script, favourite?: RouterNode): void => {
-    if (world.now >= until) return
+    if (world.now >= site.busyUntil) return
     const startedAt = world.now
     const again = (): void => {
       const restMs = world.now - startedAt < 1 || dice.chance(0.15) ? dice.spread(100, 5000) : 0
@@ -136,8 +136,7 @@ export const startCallers = (site: Site, fn: Fn, until: number): void => {
     call(script(), again, favourite)
   }
   const every = (lowMs: number, highMs: number, act: () => void): void => {
-    const waitMs = dice.spread(lowMs, highMs)
-    if (world.now + waitMs < until) world.after(waitMs, () => (act(), every(lowMs, highMs, act)))
+    world.after(dice.spread(lowMs, highMs), () => world.now < site.busyUntil && (act(), every(lowMs, highMs, act)))
   }
 
   if (fn.habit === "sequential") loop(() => tame(dice, 1500))

@@ -87,7 +87,7 @@ export class Borrower implements Desk<Call>, Bank {
     for (const account of this.accounts.values()) {
       account.takeReport(lastSlot)
       account.asked = account.debt = 0
-      this.post(account, account.queue.size > 0)
+      this.post(account, false)
     }
   }
 
@@ -149,7 +149,8 @@ export class Borrower implements Desk<Call>, Bank {
       account.posted = true
       this.posted.add(account)
     }
-    if (!urgent || this.wire === undefined) return
+    // A slot returned before the Welcome could be lent by this executor and, should we go back, by the one before.
+    if (!urgent || this.away !== undefined) return
     if (this.urgent.size === 0) this.output.wake()
     this.urgent.add(account)
   }
@@ -170,6 +171,7 @@ export class Borrower implements Desk<Call>, Bank {
         this.graceMs = message.graceMs
         this.beatAlarm.setBy(this.timers.now() + beatMs(this.graceMs))
         this.setAway(undefined)
+        for (const account of this.posted) this.post(account, true)
         return this.vouched(message.at)
       case "Rejected":
         return this.disconnected(`the executor refused this router: ${message.message}`)
@@ -236,7 +238,7 @@ export class Borrower implements Desk<Call>, Bank {
     } else if (this.silentBeats++ * beatMs(this.graceMs) >= this.graceMs * 0.4) {
       // Early enough for a new connection to be made within the grace.
       this.disconnected("the executor does not answer")
-    } else {
+    } else if (this.away === undefined) {
       this.flush(this.posted)
       this.wire.send({ _tag: "Ping", at: now })
     }
