@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs"
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { gunzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
 import { needs } from "../support/interpreters.js"
@@ -76,6 +76,63 @@ describe("the PHP runtime", () => {
     for (const what of ["", "", "buffers", "warning"]) expect((await call(`/?do=${what}`)).text, what).toBe("2")
     await eventually(() => expect(log()).toMatch(/undefined function missing[^]*Undefined variable/))
     await eventually(() => expect(log()).toContain('] Function.WARNING: two lines {"a":1} []\n'))
+  })
+
+  it("runs a script in its own folder, and under its own name", async (context) => {
+    const script = `<?php echo file_get_contents('data.txt'), " $_SERVER[SCRIPT_NAME] ", $_SERVER['SCRIPT_FILENAME'] === __FILE__;`
+    const { call } = await serve(context, "php", { "a/b.php": script, "a/data.txt": "near" }, "a/b.php")
+    expect((await call()).text).toBe("near /a/b.php 1")
+  })
+
+  it.for<[string, string]>([
+    ["a script", "require 'lib/read.php'; echo read($request);"],
+    [
+      "a handler",
+      "require 'lib/read.php'; function handler($c) { $c['response']->getBody()->write(read($c['request'])); }"
+    ]
+  ])("gives %s each call's body as php://input", async ([, main], context) => {
+    const read = `<?php function read($request) {
+      $whole = file_get_contents('php://input');
+      for ($parts = '', $input = fopen('php://input', 'rb'); !feof($input); ) $parts .= fread($input, 5000);
+      $memory = fopen('php://temp', 'r+');
+      fputcsv($memory, ['a', 'b'], escape: '');
+      rewind($memory);
+      file_put_contents('php://stderr', "logged\\n");
+      return json_encode([strlen($whole), $parts === $whole, $request->getBody()->getContents() === $whole,
+        fgets($memory), @include 'php://input']);
+    }`
+    const { call, log } = await serve(context, "php", { "index.php": `<?php ${main}`, "lib/read.php": read })
+    for (const body of ['{"a":1}', "", "x".repeat(3_000_000), "<?php return 1;"]) {
+      expect(JSON.parse((await call("/", { body })).text)).toEqual([body.length, true, true, "a,b\n", false])
+    }
+    await eventually(() => expect(log()).toBe("logged\n".repeat(4)))
+  })
+
+  it("leaves no file of a large body when its worker is killed", async (context) => {
+    const TMPDIR = folderOf(context)
+    const code = `<?php
+      if ($_GET) posix_kill(getmypid(), SIGKILL);
+      echo $request->getBody()->getSize(), ' ', (int) (memory_get_peak_usage() < 10e6);`
+    const { call } = await serve(context, "php", code, "", { TMPDIR })
+    const body = "x".repeat(20_000_000)
+    expect((await call("/", { body })).text).toBe("20000000 1")
+    expect((await call("/?kill=1", { body })).status).toBe(500)
+    expect(readdirSync(TMPDIR)).toEqual([])
+  })
+
+  it("lets a function terminate a program that it started", async (context) => {
+    const code = `<?php
+      $child = proc_open(['sh', '-c', 'echo up; exec sleep 5'], [1 => ['pipe', 'w']], $pipes);
+      fgets($pipes[1]);
+      proc_terminate($child);
+      echo proc_close($child);`
+    const { call } = await serve(context, "php", code)
+    expect((await call()).text).toBe("15")
+  })
+
+  it("starts with no PATH", async (context) => {
+    const { call } = await serve(context, "php", "ok", "", { PATH: undefined })
+    expect((await call()).text).toBe("ok")
   })
 
   it("lets a script fork, and closes the files that it leaves open", async (context) => {

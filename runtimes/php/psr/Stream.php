@@ -9,6 +9,10 @@ use Psr\Http\Message\StreamInterface;
 /** A body, in memory while it is small. */
 final class Stream implements StreamInterface
 {
+    private const MEMORY_BYTES_MAX = 2 * 1024 * 1024;
+
+    private bool $maySpill = true;
+
     /** @param resource|null $resource */
     private function __construct(private mixed $resource)
     {
@@ -16,11 +20,27 @@ final class Stream implements StreamInterface
 
     public static function temporary(string $content = ''): self
     {
-        $stream = new self(fopen(is_writable(sys_get_temp_dir()) ? 'php://temp' : 'php://memory', 'r+'));
+        $stream = new self(fopen('php://memory', 'r+'));
         $stream->write($content);
         $stream->rewind();
 
         return $stream;
+    }
+
+    /** The whole body once more, from its start, leaving this one's position as it is. */
+    public function copy(): self
+    {
+        $copy = self::temporary();
+        if ($this->resource !== null) {
+            $position = $this->tell();
+            for ($this->rewind(); !$this->eof();) {
+                $copy->write($this->read(Reply::HELD_BYTES_MAX));
+            }
+            $this->seek($position);
+            $copy->rewind();
+        }
+
+        return $copy;
     }
 
     public function __toString(): string
@@ -81,6 +101,9 @@ final class Stream implements StreamInterface
     public function write(mixed $string): int
     {
         $text = (string) $string;
+        if ($this->maySpill && $this->tell() + strlen($text) > self::MEMORY_BYTES_MAX) {
+            $this->spill();
+        }
         if (fwrite($this->open(), $text) !== strlen($text)) {
             throw new \RuntimeException('cannot write the body: is the temporary folder full?');
         }
@@ -108,6 +131,21 @@ final class Stream implements StreamInterface
         $metadata = $this->resource === null ? [] : stream_get_meta_data($this->resource);
 
         return $key === null ? $metadata : $metadata[$key] ?? null;
+    }
+
+    /** Moves to a file with no name. That of `php://temp` has one, and stays for ever when a worker is killed. */
+    private function spill(): void
+    {
+        $this->maySpill = false;
+        $path = sys_get_temp_dir() . '/effission-body-' . bin2hex(random_bytes(8));
+        $file = @fopen($path, 'x+');
+        if ($file === false) {
+            return;
+        }
+        unlink($path);
+        [$position, $held, $this->resource] = [$this->tell(), (string) $this, $file];
+        $this->write($held);
+        $this->seek($position);
     }
 
     /** @return resource */

@@ -217,9 +217,11 @@ final class Server
     /** In a new worker: gives up all that is the server's. */
     private function leaveBehind(): void
     {
-        // A signal to the whole process group must not cut a call short.
-        pcntl_signal(SIGTERM, SIG_IGN);
-        pcntl_signal(SIGINT, SIG_IGN);
+        // A signal to the whole process group must not end a call. SIG_IGN would pass on to the programs that the
+        // function starts, and it could then not terminate them.
+        foreach ([SIGTERM, SIGINT] as $signal) {
+            pcntl_signal($signal, static fn () => null);
+        }
         pcntl_signal(SIGCHLD, SIG_DFL);
         $sockets = [$this->listener, $this->control, ...$this->alarm, ...array_column($this->connections, 'socket')];
         array_map('fclose', array_filter($sockets));

@@ -9,11 +9,16 @@ final class Target
 {
     private const DEFAULT_FUNCTION = 'handler';
 
+    /** Whether the package's own code, which is all but `vendor`, names `php://input`. */
+    public readonly bool $readsInput;
+
     private function __construct(
         public readonly string $root,
         public readonly string $file,
         public readonly ?string $function,
+        string $package,
     ) {
+        $this->readsInput = self::namesInput($file) || self::namesInput($package);
     }
 
     /** `$entrypoint` is "file.php::function", "file.php", or empty. */
@@ -30,7 +35,7 @@ final class Target
             $function = self::DEFAULT_FUNCTION;
         }
 
-        return new self(is_dir($path) ? $path : dirname($path), $file, $function === '' ? null : $function);
+        return new self(is_dir($path) ? $path : dirname($path), $file, $function === '' ? null : $function, $path);
     }
 
     /** Leaves the package's folder out of the paths in a message. */
@@ -54,6 +59,22 @@ final class Target
             "the package has no file \"$name\" (an entry point reads \"file.php::function\"); it holds: $list",
             500,
         );
+    }
+
+    private static function namesInput(string $path): bool
+    {
+        if (!is_dir($path)) {
+            return stripos((string) @file_get_contents($path), Input::URL) !== false;
+        }
+        foreach (array_diff(@scandir($path) ?: [], ['.', '..', 'vendor', 'node_modules']) as $name) {
+            $entry = "$path/$name";
+            $counts = is_dir($entry) ? !is_link($entry) : preg_match('/\.(php|inc|phtml)$/iD', $name) === 1;
+            if ($counts && self::namesInput($entry)) {
+                return true;
+            }
+        }
+
+        return false;
     }
 
     /** A method of that name, being inside braces, does not count. */

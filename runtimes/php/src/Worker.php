@@ -48,6 +48,16 @@ final class Worker
     {
         $this->announceLoaded();
         $this->awaitCall();
+        // As under a web server, relative paths start beside the script, and these name it rather than the runtime.
+        chdir(dirname($this->target->file));
+        $name = '/' . $this->target->shorten($this->target->file);
+        $_SERVER = [
+            'DOCUMENT_ROOT' => $this->target->root,
+            'SCRIPT_FILENAME' => $this->target->file,
+            'PATH_TRANSLATED' => $this->target->file,
+            'SCRIPT_NAME' => $name,
+            'PHP_SELF' => $name,
+        ] + $_SERVER;
 
         return ['request' => $this->request, 'logger' => $this->logger];
     }
@@ -109,6 +119,7 @@ final class Worker
 
     private function awaitCall(): Reply
     {
+        Input::serve(null);
         while (true) {
             while (([$type, $payload] = $this->channel->next()) === null) {
                 $this->channel->fill() || exit(0);
@@ -124,6 +135,7 @@ final class Worker
                 Reply::$current = new Reply($this->channel, new Wire($head));
                 $this->request = ServerRequest::fromHead($head, $body);
                 $this->request->fillSuperglobals();
+                Input::serve($this->target->readsInput && $body->getSize() > 0 ? $body : null);
 
                 return Reply::$current;
             }

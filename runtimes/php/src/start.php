@@ -31,6 +31,7 @@ const CLASSES = [
     'Workers',
     'Server',
     'Form',
+    'Input',
     'Reply',
     'Libraries',
     'QuickExit',
@@ -56,8 +57,10 @@ function restartWithSettings(string $script): never
     foreach ($settings as $name => $value) {
         array_push($arguments, '-d', "$name=$value");
     }
-    pcntl_exec(PHP_BINARY, [...$arguments, $script, ...array_slice($_SERVER['argv'], 1)]);
-    cannotStart('it cannot run ' . PHP_BINARY);
+    // PHP finds itself through PATH, which may be unset.
+    $program = PHP_BINARY ?: (@readlink('/proc/self/exe') ?: PHP_BINDIR . '/php');
+    pcntl_exec($program, [...$arguments, $script, ...array_slice($_SERVER['argv'], 1)]);
+    cannotStart("it cannot run $program");
 }
 
 /** @return resource */
