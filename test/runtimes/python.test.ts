@@ -3,6 +3,11 @@ import { describe, expect, it } from "vitest"
 import { causeOf, type Code, eventually, serve } from "./harness.js"
 
 const ok = (name: string) => `def ${name}():\n    return "ok"`
+const injected = `
+import functools
+def inject(f): return functools.wraps(f)(lambda: f("o", "k"))
+@inject
+def main(a, b): return a + b`
 
 describe("the Python runtime", () => {
   it.for<[string, Code, string]>([
@@ -11,6 +16,13 @@ describe("the Python runtime", () => {
     ["a function of main", { "main.py": ok("other") }, "other"],
     ["a module in a package", { "a/__init__.py": "", "a/b.py": "from .c import f", "a/c.py": ok("f") }, "a.b.f"],
     ["a module called server", { "server.py": ok("main") }, "server.main"],
+    ["a module called test", { "test.py": ok("main") }, "test.main"],
+    [
+      "a folder called test, with no __init__.py",
+      { "test/a.py": "from .b import f", "test/b.py": ok("f") },
+      "test.a.f"
+    ],
+    ["a function whose decorator supplies its arguments", injected, ""],
     ["a coroutine", `async ${ok("main")}`, ""]
   ])("loads %s", async ([, code, functionName], context) => {
     const { call, volume } = await serve(context, "python", code, functionName)
@@ -25,7 +37,9 @@ describe("the Python runtime", () => {
     ["import sys\nsys.exit(3)", "", /^deployarchive:2: SystemExit: 3$/],
     [ok("one"), "", /has no function "main"; it has one$/],
     [{ "hello.py": ok("main") }, "hello", /no module "main" .*it holds: hello.py$/],
-    [{ "queue.py": ok("main") }, "queue.main", /"queue" has the name of one of Python's own/]
+    [{ "queue.py": ok("main") }, "queue.main", /"queue" has the name of one that Python or Flask needs/],
+    [{ "main.py": ok("main") }, "main.py", /no function "py"; it has main .*with no ".py"/],
+    ["def main(request): pass", "", /^main\(request\) must take no arguments/]
   ])("explains %j", async ([code, functionName, cause], context) => {
     expect(await causeOf(context, "python", code, functionName)).toMatch(cause)
   })

@@ -9,7 +9,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
-from .loader import Handler, add_to_path, load_handler
+from .loader import Handler, LoadError, add_to_path, load_handler
 from .plain_host import PlainHost
 from .request import Environ
 from .websocket import WebSocket
@@ -26,9 +26,9 @@ def flask_host() -> FlaskHost | None:
     return FlaskHost()
 
 
-def _accepts(handler: Handler, *arguments: object) -> bool:
+def _accepts(handler: Handler, *arguments: object, unwrap: bool = True) -> bool:
     try:
-        inspect.signature(handler).bind(*arguments)
+        inspect.signature(handler, follow_wrapped=unwrap).bind(*arguments)
     except TypeError:
         return False
     except ValueError:  # A built-in may have no signature.
@@ -58,8 +58,14 @@ class Function:
         self._host = flask or PlainHost()
         with self._host.context(environ):
             handler = load_handler(filepath, name)
-        self.takes_websockets = _accepts(handler, "ws", "clients")
+        # A decorator may pass its arguments on, or supply the function's itself.
+        self.takes_websockets = all(_accepts(handler, "ws", "clients", unwrap=unwrap) for unwrap in (True, False))
         self.takes_only_websockets = self.takes_websockets and not _accepts(handler)
+        if not self.takes_websockets and not _accepts(handler, unwrap=False):
+            raise LoadError(
+                f"{getattr(handler, '__name__', 'the function')}{inspect.signature(handler)} must take no arguments "
+                "(it can read flask.request), or (ws, clients) for WebSockets"
+            )
         self._handler = _blocking(handler)
         self.application = self._host.application(self._handler)
         self.clients: list[WebSocket] = []

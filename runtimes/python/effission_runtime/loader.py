@@ -38,9 +38,17 @@ def _import_from(folder: str, name: str) -> ModuleType:
             f'the package has no module "{name}" (an entry point reads "module.function"); it holds: {held}'
         )
     top = name.partition(".")[0]
-    spec = importlib.util.find_spec(top)
-    if spec is not None and spec.origin is not None and not spec.origin.startswith(folder + os.sep):
-        raise LoadError(f'the module "{top}" has the name of one of Python\'s own ({spec.origin}): rename it')
+    if top in sys.modules or top in getattr(sys, "stdlib_module_names", ()):
+        raise LoadError(f'the module "{top}" has the name of one that Python or Flask needs: rename it')
+    # Whatever else this machine has installed under that name, such as `test` or `utils`, is not the function.
+    spec = importlib.machinery.PathFinder.find_spec(top, [folder])
+    if spec is not None and spec.loader is None:  # A folder with no __init__.py.
+        spec = importlib.machinery.ModuleSpec(top, None, is_package=True)
+        spec.submodule_search_locations = [os.path.join(folder, top)]
+    if spec is not None:
+        module = sys.modules[top] = importlib.util.module_from_spec(spec)
+        if spec.loader is not None:
+            spec.loader.exec_module(module)
     return importlib.import_module(name)
 
 
@@ -61,6 +69,8 @@ def load_handler(filepath: str, function_name: str) -> Handler:
         return handler
     own = [key for key, value in vars(module).items() if getattr(value, "__class__", None) is type(load_handler)]
     hint = f"; it has {', '.join(own)}" if own else ""
+    if name == "py":
+        hint += ' (an entry point reads "module.function", with no ".py")'
     raise LoadError(f'{os.path.basename(module.__file__ or module_name)} has no function "{name}"{hint}')
 
 
