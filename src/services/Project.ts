@@ -1,6 +1,9 @@
 import * as Context from "effect/Context"
 import type { ObjectName } from "../domain/objects.js"
 
+/** The file that was packed under a name, as messages show it. A package that is one bare file has the name "". */
+export type SourceOf = (name: string) => string | undefined
+
 /** The folder on this machine that a Catalog was read from. */
 export class Project extends Context.Tag("effission/Project")<
   Project,
@@ -9,6 +12,7 @@ export class Project extends Context.Tag("effission/Project")<
     readonly root: string
     /** The folders that a Package's code was packed from, then `root`: where its dependencies may be installed. */
     readonly rootsOf: (packageName: ObjectName) => ReadonlyArray<string>
+    readonly sourcesOf: (packageName: ObjectName) => SourceOf
     /** How many objects of each kind the specs hold that we do nothing with. */
     readonly ignoredKinds: () => ReadonlyMap<string, number>
   }

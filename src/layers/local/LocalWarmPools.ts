@@ -8,7 +8,7 @@ import { type Environment, type ObjectName, shortName } from "../../domain/objec
 import type { Pod, PodLoss } from "../../domain/pod.js"
 import type { Catalog } from "../../services/Catalog.js"
 import { Problems } from "../../services/Problems.js"
-import { Project } from "../../services/Project.js"
+import { Project, type SourceOf } from "../../services/Project.js"
 import { archiveSettings } from "../../services/settings/archives.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { read } from "../../services/settings/Setting.js"
@@ -20,6 +20,7 @@ import { runtimeOf } from "./pods/launch.js"
 import { openMachine } from "./pods/machine.js"
 import type { Ending, PodProcess } from "./pods/PodProcess.js"
 import { makePools } from "./pods/pools.js"
+import { withSourcePaths } from "./pods/sourcePaths.js"
 import { specialize } from "./pods/specialize.js"
 import type { NoWorkFolder } from "./workFolder.js"
 
@@ -62,8 +63,9 @@ export const LocalWarmPools: Layer.Layer<WarmPools, ConfigError | NoWorkFolder, 
       }
     })
 
-    const showOutput = (child: PodProcess, fn: ObjectName): void => {
-      child.onLine = (line) => runFork(Effect.logInfo(`[${shortName(fn)}] ${line}`))
+    const showOutput = (child: PodProcess, fn: ObjectName, sourceOf: SourceOf): void => {
+      const tidy = withSourcePaths(child.codeDir, sourceOf)
+      child.onLine = (line) => runFork(Effect.logInfo(`[${shortName(fn)}] ${tidy(line)}`))
       const before = child.tail.splice(0)
       if (inspect) before.filter((line) => line.startsWith("Debugger listening")).forEach(child.onLine)
     }
@@ -101,11 +103,12 @@ export const LocalWarmPools: Layer.Layer<WarmPools, ConfigError | NoWorkFolder, 
         Effect.suspend(() => {
           const child = claimed.get(pod.uid)
           if (child === undefined) return passing(`pod ${pod.name} is gone`)
-          showOutput(child, blueprint.fn.metadata)
+          const sourceOf = project?.sourcesOf(blueprint.package.metadata) ?? (() => undefined)
+          showOutput(child, blueprint.fn.metadata, sourceOf)
           const roots = project?.rootsOf(blueprint.package.metadata) ?? []
           return Effect.acquireUseRelease(
             Effect.sync(() => loading++),
-            () => specialize(child, blueprint, { limits, roots, timed }),
+            () => specialize(child, blueprint, { limits, roots, sourceOf, timed }),
             () =>
               Effect.sync(() => {
                 loading--

@@ -15,8 +15,9 @@ import { Catalog } from "../../services/Catalog.js"
 import { Problems } from "../../services/Problems.js"
 import { Project } from "../../services/Project.js"
 import { makeCatalogStore } from "../catalogStore.js"
-import { namesIn } from "./specs/files.js"
+import { namesIn, shown } from "./specs/files.js"
 import { follow } from "./specs/follow.js"
+import type { Listing, Member } from "./specs/listing.js"
 import { SpecsUnreadable } from "./specs/location.js"
 import { type Served, servedFrom } from "./specs/served.js"
 import { openSpecs, type Reading } from "./specs/SpecReader.js"
@@ -44,10 +45,17 @@ const routesOf = ({ survey, problems }: Reading): Served => ({
   problems
 })
 
-const codeRootsOf = ({ survey }: Reading, { namespace, name }: ObjectName): ReadonlyArray<string> => {
+const listingOf = ({ survey }: Reading, { namespace, name }: ObjectName): Listing | undefined => {
   const entry = survey.specs.objects.filter(isPackageEntry).find((it) => it.namespace === namespace && it.name === name)
   const upload = entry && survey.uploads.get(servedUploadOf(entry.value) ?? "")
-  return upload !== undefined && Either.isRight(upload.listing) ? upload.listing.right.roots : []
+  return upload && Either.getOrUndefined(upload.listing)
+}
+
+const sourceIn = (listing: Listing | undefined, name: string): string | undefined => {
+  const isTheOne = (member: Member): boolean =>
+    listing?.bare ? name === "" && !member.name.endsWith(".zip") : member.name === name
+  const member = listing?.members.find(isTheOne)
+  return member && shown(member.path)
 }
 
 /**
@@ -102,7 +110,8 @@ export const SpecFolderCatalog = (
       return Context.make(Catalog, catalog).pipe(
         Context.add(Project, {
           root,
-          rootsOf: (name) => [...new Set([...codeRootsOf(current, name), root])],
+          rootsOf: (name) => [...(listingOf(current, name)?.roots ?? []), root],
+          sourcesOf: (packageName) => (name) => sourceIn(listingOf(current, packageName), name),
           ignoredKinds: () =>
             current.survey.specs.others.reduce(
               (counts, { kind }) => counts.set(kind, (counts.get(kind) ?? 0) + 1),

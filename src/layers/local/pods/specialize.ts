@@ -1,9 +1,8 @@
-import { existsSync, symlinkSync } from "node:fs"
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Phases } from "../../../domain/events.js"
 import { specializeRequestOf } from "../../../domain/fetcherProtocol.js"
 import type { Blueprint } from "../../../domain/pod.js"
+import type { SourceOf } from "../../../services/Project.js"
 import type { ArchiveLimits } from "../../../services/settings/archives.js"
 import type { StartProgress } from "../../../services/WarmPools.js"
 import { type LoadError, passing, permanent } from "../../fetch/failures.js"
@@ -11,20 +10,24 @@ import { fetchAndLoad } from "../../fetch/fetchAndLoad.js"
 import { RUNTIME_ENDED } from "../../fetch/load.js"
 import { mountOf } from "../../fetch/mounts.js"
 import { recordFetcherSpans } from "../../spans.js"
+import { linkModules } from "./libraries.js"
 import { lastWords, type PodProcess } from "./PodProcess.js"
+import { withSourcePaths, withSourcePlace } from "./sourcePaths.js"
 
-/** The runtime links the project's libraries itself, but cannot know of those that lie nearer to the code. */
-const linkNearestModules = ({ codeDir }: PodProcess, roots: ReadonlyArray<string>) =>
-  Effect.try(() => {
-    const modules = roots.map((root) => join(root, "node_modules")).find(existsSync)
-    if (modules !== undefined) symlinkSync(modules, join(codeDir, "node_modules"))
-  }).pipe(Effect.ignore)
+export interface LoadSite {
+  readonly limits: ArchiveLimits
+  /** The folders that the code was packed from, then the project. */
+  readonly roots: ReadonlyArray<string>
+  readonly sourceOf: SourceOf
+  readonly timed: StartProgress["timed"]
+}
 
 /** A broken connection says little; the process's exit status and output say why. */
-const explain = (child: PodProcess, error: LoadError): Effect.Effect<never, LoadError> =>
+const explain = (child: PodProcess, error: LoadError, sourceOf: SourceOf): Effect.Effect<never, LoadError> =>
   Effect.gen(function* () {
     // The pod's folder differs each time, and is gone when the message is read.
-    const tidy = (text: string): string => text.replaceAll(`${child.codeDir}/`, "")
+    const tidy = (text: string): string =>
+      withSourcePaths(child.codeDir, sourceOf)(text).replaceAll(`${child.codeDir}/`, "")
     const endedInLoad = error.message.startsWith(RUNTIME_ENDED)
     if (endedInLoad) yield* Effect.promise(() => child.gone).pipe(Effect.timeoutOption(2000), Effect.interruptible)
     const { ending } = child
@@ -33,14 +36,14 @@ const explain = (child: PodProcess, error: LoadError): Effect.Effect<never, Load
         ? permanent(`${RUNTIME_ENDED}: ${tidy(lastWords(child, ending))}`)
         : passing(`pod ${child.name} was lost before it had loaded the code: ${ending.detail}`)
     }
-    return yield* error._tag === "PodUnavailable" ? error : permanent(tidy(error.message))
+    return yield* error._tag === "PodUnavailable" ? error : permanent(tidy(withSourcePlace(error.message, sourceOf)))
   })
 
-/** Does for a child process what the fetcher does in a pod. `roots` are the folders that the code was packed from. */
+/** Does for a child process what the fetcher does in a pod. */
 export const specialize = (
   child: PodProcess,
   blueprint: Blueprint,
-  { limits, roots, timed }: { limits: ArchiveLimits; roots: ReadonlyArray<string>; timed: StartProgress["timed"] }
+  { limits, roots, sourceOf, timed }: LoadSite
 ): Effect.Effect<void, LoadError> => {
   const { FetchReq, LoadReq } = specializeRequestOf(blueprint, child)
   const { codeDir, secretsDir, configsDir } = child
@@ -56,9 +59,9 @@ export const specialize = (
   const times: Partial<Record<keyof Phases, number>> = {}
   const note: StartProgress["timed"] = (phase, millis) => timed(phase, (times[phase] = millis))
   const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, limits, allowFiles: true, timed: note }
-  return linkNearestModules(child, roots).pipe(
+  return Effect.sync(() => linkModules(child, roots)).pipe(
     Effect.zipRight(fetchAndLoad(job, site)),
     Effect.tap(() => recordFetcherSpans(child.pod, times)),
-    Effect.catchAll((error) => explain(child, error))
+    Effect.catchAll((error) => explain(child, error, sourceOf))
   )
 }
