@@ -3,17 +3,26 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { decodeObject } from "../domain/decode.js"
-import { type CatalogObject, describeRef, type ObjectRef, refOf } from "../domain/objects.js"
+import { type Decoded, decodeObject, InvalidObject } from "../domain/decode.js"
+import { findingAt } from "../domain/lenient.js"
+import { type CatalogObject, describeRef, type ObjectRef, refOf, schemas } from "../domain/objects.js"
+import { show } from "../domain/scalars.js"
 import { stamp } from "../domain/stamp.js"
 import { Catalog } from "../services/Catalog.js"
-import { CatalogEditor } from "../services/CatalogEditor.js"
+import { CatalogEditor, type Manifest } from "../services/CatalogEditor.js"
 import { makeCatalogStore } from "./catalogStore.js"
 
 export interface Memory {
   readonly context: Context.Context<Catalog | CatalogEditor>
   /** For objects that are already decoded. */
   readonly write: (put: ReadonlyArray<CatalogObject>, remove: ReadonlyArray<ObjectRef>) => void
+}
+
+/** Manifests often come from parsed YAML, whose kind no type has checked. */
+const decode = (manifest: Manifest): Either.Either<Decoded, InvalidObject> => {
+  if (Object.hasOwn(schemas, manifest.kind)) return decodeObject(manifest.kind, manifest)
+  const finding = findingAt(["kind"], `must be one of ${Object.keys(schemas).join(", ")}, not ${show(manifest.kind)}`)
+  return Either.left(new InvalidObject({ findings: [finding], message: finding.message }))
 }
 
 export const makeMemory = (): Memory => {
@@ -39,12 +48,16 @@ export const makeMemory = (): Memory => {
   const context = Context.make(Catalog, catalog).pipe(
     Context.add(CatalogEditor, {
       apply: (...manifests) =>
-        Effect.map(Either.all(manifests.map((manifest) => decodeObject(manifest.kind, manifest))), (decoded) =>
+        Effect.gen(function* () {
+          const decoded = yield* Either.all(manifests.map(decode))
           write(
             decoded.map(({ object }) => object),
             []
           )
-        ),
+          for (const { object, warnings } of decoded) {
+            for (const { message } of warnings) yield* Effect.logWarning(`${describeRef(refOf(object))}: ${message}`)
+          }
+        }),
       remove: (...refs) => Effect.sync(() => write([], refs))
     })
   )

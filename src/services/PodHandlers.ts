@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { Pod } from "../domain/pod.js"
 
@@ -20,8 +21,11 @@ export interface FunctionResponse {
   readonly body?: string | Uint8Array | Stream.Stream<string | Uint8Array, unknown>
 }
 
-/** If it fails, dies or interrupts itself, the exchange is broken. It is interrupted when the exchange is aborted. */
-export type FunctionHandler = (request: FunctionRequest) => Effect.Effect<FunctionResponse, unknown>
+/**
+ * If it fails, dies or interrupts itself, the exchange is broken. It is interrupted when the exchange is aborted.
+ * Its Scope closes when the response's body has ended.
+ */
+export type FunctionHandler = (request: FunctionRequest) => Effect.Effect<FunctionResponse, unknown, Scope.Scope>
 
 /** What runs in each pod that exists only in memory. */
 export class PodHandlers extends Context.Tag("effission/PodHandlers")<

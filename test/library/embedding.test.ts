@@ -12,7 +12,7 @@ import {
 } from "../../src/index.js"
 import { FakePods, testLayer } from "../../src/testing.js"
 import { pass, quietly, settle } from "../support/core.js"
-import { environment, fissionFunction, literalPackage } from "../support/manifests.js"
+import { environment, fissionFunction, literalPackage, trigger } from "../support/manifests.js"
 
 const register = (options) => Effect.flatMap(Functions, (functions) => functions.register(options))
 const answering = (body: string, more = {}) => register({ name: "f", handler: () => Effect.succeed({ body }), ...more })
@@ -82,6 +82,53 @@ describe("functions from code", () => {
       yield* answering("two")
       yield* Scope.close(scope, Exit.void)
       assert.strictEqual(yield* text("f"), "two")
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("a call's Scope lasts until its streamed body has ended, or is not wanted", () =>
+    Effect.gen(function* () {
+      let open = 0
+      const resource = Effect.acquireRelease(
+        Effect.sync(() => open++),
+        () => Effect.sync(() => open--)
+      )
+      yield* register({ name: "f", handler: () => Effect.as(resource, { body: Stream.sync(() => `${open} open`) }) })
+      assert.deepStrictEqual([yield* text("f"), open], ["1 open", 0])
+      assert.deepStrictEqual([(yield* invoke("f", { method: "HEAD" })).status, open], [200, 0])
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("a registration neither replaces nor removes objects that it did not make", () =>
+    Effect.gen(function* () {
+      const router = yield* Router
+      yield* (yield* CatalogEditor).apply(trigger("f"), literalPackage("taken", "code"))
+      const refused = (more) => Effect.map(Effect.flip(answering("no", more)), ({ message }) => message)
+      assert.match(yield* refused({ name: "taken" }), /^Package default\/taken exists already/)
+      assert.match(yield* refused({ route: { relativeurl: "/g" } }), /^HTTPTrigger default\/f exists already/)
+      for (const body of ["one", "two"]) {
+        const answer = yield* Effect.scoped(Effect.zipRight(answering(body), router.request({ path: "/f" })))
+        assert.strictEqual(answer.text, body)
+      }
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("a route is served as written, or refused with the cause and no change", () =>
+    Effect.gen(function* () {
+      const router = yield* Router
+      const statusOf = (method) => Effect.map(router.request({ path: "/f", method }), ({ status }) => status)
+      yield* answering("one", { route: { relativeurl: "/f", method: "POST" } })
+      assert.match((yield* Effect.flip(answering("", { route: { relativeurl: "/{open" } }))).message, /unclosed {/)
+      assert.match((yield* Effect.flip(answering("", { route: { path: "/f" } }))).message, /path is not a known field/)
+      assert.deepStrictEqual([yield* statusOf("POST"), yield* statusOf("GET"), yield* text("f")], [200, 405, "one"])
+      yield* answering("two")
+      assert.strictEqual(yield* statusOf("POST"), 404)
+    }).pipe(Effect.provide(fakes()))
+  )
+
+  it.scoped("a manifest of another kind is a typed failure", () =>
+    Effect.gen(function* () {
+      const applied = (yield* CatalogEditor).apply({ kind: "TimeTrigger", metadata: { name: "t" } } as never)
+      assert.match((yield* Effect.flip(applied)).message, /^kind must be one of .*, not "TimeTrigger"$/)
     }).pipe(Effect.provide(fakes()))
   )
 

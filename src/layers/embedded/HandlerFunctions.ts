@@ -1,12 +1,15 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { decodeObject, InvalidObject } from "../../domain/decode.js"
 import { NameMap } from "../../domain/NameMap.js"
-import type { Environment, Kind } from "../../domain/objects.js"
+import { describeRef, type Environment, type Kind, type ObjectName, type ObjectRef } from "../../domain/objects.js"
 import type { Pod } from "../../domain/pod.js"
+import { compileRoute } from "../../domain/routing/route.js"
 import { Catalog } from "../../services/Catalog.js"
 import { CatalogEditor, type Manifest } from "../../services/CatalogEditor.js"
 import { type FunctionOptions, Functions } from "../../services/Functions.js"
@@ -23,13 +26,28 @@ const manifestsOf = <R>(options: FunctionOptions<R>, namespace: string, literal:
   const metadata = { name, namespace }
   const environment = { name: ENVIRONMENT, namespace }
   const functionref = { name }
+  const methods = route?.["method"] === undefined ? { methods: ["GET"] } : {}
   return [
     { kind: "Environment", metadata: environment, spec: { version: 3, runtime: { image: "none" } } },
     { kind: "Package", metadata, spec: { environment, deployment: { literal } } },
     { kind: "Function", metadata, spec: { ...limits, environment, package: { packageref: metadata } } },
-    ...(route ? [{ kind: "HTTPTrigger" as const, metadata, spec: { methods: ["GET"], ...route, functionref } }] : [])
+    ...(route ? [{ kind: "HTTPTrigger" as const, metadata, spec: { ...methods, ...route, functionref } }] : [])
   ]
 }
+
+const invalid = (message: string): InvalidObject => new InvalidObject({ message, findings: [{ path: [], message }] })
+
+/** Refuses a route that cannot work, too: a spec file's is only reported, but here the caller can be told. */
+const check = (manifest: Manifest): Either.Either<unknown, InvalidObject> =>
+  Either.flatMap(
+    decodeObject(manifest.kind, manifest),
+    ({ object, warnings: [unknown] }): Either.Either<unknown, InvalidObject> => {
+      if (object.kind !== "HTTPTrigger") return Either.void
+      const route: Either.Either<unknown, string> =
+        unknown === undefined ? compileRoute(object) : Either.left(unknown.message)
+      return Either.mapLeft(route, (cause) => invalid(`the route of ${object.metadata.name}: ${cause}`))
+    }
+  )
 
 /** A call on a pod that ends is cut, as it would be on a real one. */
 const mortal = (handler: FunctionHandler, ended: Effect.Latch): FunctionHandler => {
@@ -53,10 +71,11 @@ const make = Effect.gen(function* () {
   const editor = yield* CatalogEditor
   const cluster = yield* FakeCluster
   const handlers = new Map<string, FunctionHandler>()
-  /** The literal under which each name is served now. */
-  const current = new NameMap<string>()
+  /** The literal under which each name is served now, and the kinds of object that were made for it. */
+  const current = new NameMap<{ readonly literal: string; readonly kinds: ReadonlyArray<Kind> }>()
   const endings = new Map<string, Effect.Latch>()
   let registrations = 0
+  const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
 
   const endOf = ({ uid }: Pod): Effect.Latch => {
     const latch = endings.get(uid) ?? Effect.unsafeMakeLatch()
@@ -76,35 +95,59 @@ const make = Effect.gen(function* () {
     return Option.some(mortal(handler, endOf(pod)))
   }
 
-  const unregister = (namespace: string, name: string, literal: string): Effect.Effect<void> =>
+  const madeFor = (name: ObjectName): Array<ObjectRef> =>
+    current.get(name)?.kinds.map((kind) => ({ kind, ...name })) ?? []
+
+  const withdraw = (namespace: string, name: string, literal: string): Effect.Effect<void> =>
     Effect.gen(function* () {
-      if (current.get({ namespace, name }) === literal) {
+      if (current.get({ namespace, name })?.literal === literal) {
+        const made = madeFor({ namespace, name })
         current.delete({ namespace, name })
-        const kinds: ReadonlyArray<Kind> = ["HTTPTrigger", "Function", "Package"]
         const [another] = current.in(namespace)
         const environment =
           another === undefined ? [{ kind: "Environment", namespace, name: ENVIRONMENT } as const] : []
-        yield* editor.remove(...kinds.map((kind) => ({ kind, namespace, name })), ...environment)
+        yield* editor.remove(...made, ...environment)
       }
+    }).pipe(oneAtATime)
+
+  const unregister = (namespace: string, name: string, literal: string): Effect.Effect<void> =>
+    Effect.gen(function* () {
+      yield* withdraw(namespace, name, literal)
       // The handler's services close next, so its calls must be over.
       const runsIt = (pod: FakePod): boolean => pod.loss === undefined && pod.blueprint.archive.literal === literal
       yield* Effect.forEach([...cluster.pods.values()].filter(runsIt).map(endOf), (ended) => ended.await)
       handlers.delete(literal)
     })
 
+  const publish = <R>(options: FunctionOptions<R>, literal: string) =>
+    Effect.gen(function* () {
+      const { name } = options
+      const namespace = options.namespace || "default"
+      const manifests = manifestsOf(options, namespace, literal)
+      yield* Either.all(manifests.map(check))
+      const kinds = manifests.map(({ kind }) => kind).filter((kind) => kind !== "Environment")
+      const earlier = madeFor({ namespace, name })
+      for (const kind of kinds.filter((kind) => !earlier.some((ref) => ref.kind === kind))) {
+        if (Option.isNone(catalog.get(kind, { namespace, name }))) continue
+        return yield* invalid(`${describeRef({ kind, namespace, name })} exists already, and is not a handler's`)
+      }
+      const services = yield* Effect.context<R>()
+      // Each call keeps its own Scope, or what it acquires would pile up in that of the registration.
+      const run: FunctionHandler = (request) =>
+        Effect.flatMap(Effect.scope, (scope) => Effect.provide(Scope.extend(options.handler(request), scope), services))
+      handlers.set(literal, run)
+      yield* Effect.orDie(editor.apply(...manifests))
+      yield* editor.remove(...earlier.filter(({ kind }) => !kinds.some((kept) => kept === kind)))
+      current.set({ namespace, name }, { literal, kinds })
+      return (yield* Effect.orDie(catalog.get("Function", { namespace, name }))).metadata
+    }).pipe(oneAtATime)
+
   const register = <R>(options: FunctionOptions<R>) =>
     Effect.gen(function* () {
-      const { name, namespace = "default" } = options
       const literal = btoa(`handler ${++registrations}`)
-      const services = yield* Effect.context<R>()
-      // Each call has a Scope of its own, or what it acquires would pile up in that of the registration.
-      const run: FunctionHandler = (request) => Effect.provide(Effect.scoped(options.handler(request)), services)
-      handlers.set(literal, run)
-      yield* Scope.addFinalizer(yield* Effect.scope, unregister(namespace, name, literal))
-      yield* editor.apply(...manifestsOf(options, namespace, literal))
-      if (options.route === undefined) yield* editor.remove({ kind: "HTTPTrigger", namespace, name })
-      current.set({ namespace, name }, literal)
-      return (yield* Effect.orDie(catalog.get("Function", { namespace, name }))).metadata
+      const key = yield* publish(options, literal)
+      yield* Scope.addFinalizer(yield* Effect.scope, unregister(key.namespace, key.name, literal))
+      return key
     }).pipe(Effect.uninterruptible)
 
   return Context.make(Functions, { register }).pipe(Context.add(PodHandlers, { get }))

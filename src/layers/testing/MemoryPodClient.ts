@@ -76,7 +76,7 @@ const make = Effect.gen(function* () {
           })
         listener.sending()
         const fiber = runFork(
-          Effect.interruptible(Effect.andThen(Effect.yieldNow(), respond(handler.value, request, send)))
+          Effect.interruptible(Effect.andThen(Effect.yieldNow(), Effect.scoped(respond(handler.value, request, send))))
         )
         fiber.addObserver((exit) => {
           if (over) return
