@@ -21,6 +21,14 @@ describe("inspection", () => {
   it("finds nothing in sound objects", () => expect(problemsOf([f(), trigger("f")])).toEqual([]))
 
   it.each([
+    ["/u/:id", [expect.stringMatching(/^warning .*a variable is written {id}$/)]],
+    ["/u?id={id}", [expect.stringMatching(/^warning .*has no query/)]],
+    ["/u/{id:(?:a/:b)?}/items:batch", []]
+  ])("warns of the route %s if it is in another syntax", (relativeurl, expected) =>
+    expect(problemsOf([f(), trigger("f", { relativeurl })])).toEqual(expected)
+  )
+
+  it.each([
     [
       [f({ environment: { name: "nodes" } })],
       "error spec.environment.name: Environment default/nodes does not exist; did you mean node?"

@@ -104,6 +104,10 @@ export interface Shadow<R extends Route = Route> {
 export const routeWarning = (route: Route, shadow: Shadow | undefined, ownPaths = OWN_PATHS): string | undefined => {
   if (route.methods.length === 0) return "neither method nor methods is set, so every request gets 405"
   if (ownPaths.has(route.path)) return `${route.path} is shadowed by the router's own route`
+  const plain = route.path.replace(/\{.*\}/s, "{}")
+  if (/[?#]/.test(plain)) return `${route.path} is matched against the path alone, which has no query and no fragment`
+  const [, variable] = /\/:(\w+)/.exec(plain) ?? []
+  if (variable !== undefined) return `:${variable} is matched as plain text; a variable is written {${variable}}`
   if (shadow === undefined) {
     return route.trigger.spec.routeConfig && "routeConfig is not acted on; only createingress exposes a route"
   }

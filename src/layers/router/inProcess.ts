@@ -21,7 +21,9 @@ export const callInProcess = <E>(
   Effect.async((resume) => {
     const list = listOf(headers)
     if (list === undefined || !isToken(method) || !/^\/[!-~]*$/.test(path)) {
-      const message = "the method, the path or a header has characters that HTTP cannot carry"
+      const message = path.startsWith("/")
+        ? "the method, the path or a header has characters that HTTP cannot carry"
+        : "the path must start with /"
       return resume(new CallFailed({ status: 400, reason: "bad_request", message }))
     }
     const chunks: Array<Uint8Array> = []
