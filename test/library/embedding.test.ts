@@ -43,6 +43,7 @@ describe("functions from code", () => {
       yield* register({ name: "hangs", limits: { functionTimeout: 1 }, handler: () => Effect.never })
       assert.strictEqual((yield* Effect.flip(invoke("absent")))._tag, "ObjectMissing")
       assert.include(yield* Effect.flip(invoke("fails")), { _tag: "CallFailed", status: 502 })
+      assert.strictEqual((yield* Effect.flip(invoke("fails", { path: "a" }))).message, "the path must start with /")
       const hanging = yield* Effect.fork(Effect.flip(invoke("hangs")))
       yield* pass(1000, 500)
       assert.include(yield* Fiber.join(hanging), { _tag: "CallFailed", status: 504 })
@@ -174,6 +175,14 @@ describe("functions from code", () => {
       assert.strictEqual(yield* Effect.provide(text("f"), two), "two")
       assert(Exit.isFailure(yield* Effect.exit(Config.string("EFFISSION_PUBLIC_FUNCTION_ROUTES"))))
     }).pipe(Effect.provide(quietly()))
+  )
+
+  it.scopedLive("an instance's settings reach its listener", () =>
+    Effect.gen(function* () {
+      const { port } = yield* serveRouter({ host: "127.0.0.1", port: 0 })
+      const headers = { long: "x".repeat(5000) }
+      assert.strictEqual((yield* Effect.promise(() => fetch(`http://127.0.0.1:${port}/`, { headers }))).status, 431)
+    }).pipe(Effect.provide(fakes({ EFFISSION_HEADERS_MAX: 4096 })))
   )
 
   it.scopedLive("handlers, applied manifests and a spec folder are served side by side", () =>

@@ -3,6 +3,7 @@ import type * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
+import { InstanceConfig } from "../../services/InstanceConfig.js"
 import { Readiness } from "../../services/Readiness.js"
 import { type Door, Router } from "../../services/Router.js"
 import { listenerSettings } from "../../services/settings/router.js"
@@ -40,7 +41,10 @@ export const serveRouter = ({
   Effect.gen(function* () {
     const router = yield* Router
     const readiness = yield* Effect.serviceOption(Readiness)
-    const settings = yield* read(listenerSettings)
+    const settings = yield* Option.match(yield* Effect.serviceOption(InstanceConfig), {
+      onNone: () => read(listenerSettings),
+      onSome: (provider) => Effect.withConfigProvider(read(listenerSettings), provider)
+    })
     const servers: Array<RouterServer> = []
     const open = (door: Door, port: number, flag: string) => {
       const made = makeServer(router, door, settings)

@@ -7,6 +7,7 @@ import type { Catalog } from "../../services/Catalog.js"
 import type { CatalogEditor } from "../../services/CatalogEditor.js"
 import type { Executor } from "../../services/Executor.js"
 import type { Functions } from "../../services/Functions.js"
+import { InstanceConfig } from "../../services/InstanceConfig.js"
 import type { Namespaces } from "../../services/Namespaces.js"
 import type { PoolView } from "../../services/PoolView.js"
 import type { Problems } from "../../services/Problems.js"
@@ -47,6 +48,10 @@ export const isolated = <A, E>(layer: Layer.Layer<A, E>, { settings = {} }: Inst
     Effect.configProviderWith((host) => {
       const own = ConfigProvider.fromMap(new Map(Object.entries(settings).map(([name, value]) => [name, `${value}`])))
       const provider = ConfigProvider.orElse(own, () => host)
-      return Layer.build(layer).pipe(Effect.mapInputContext(withoutOurs), Effect.withConfigProvider(provider))
+      return Layer.build(layer).pipe(
+        Effect.map(Context.add(InstanceConfig, provider)),
+        Effect.mapInputContext(withoutOurs),
+        Effect.withConfigProvider(provider)
+      )
     })
   )
