@@ -116,5 +116,5 @@ execFileSync("go", ["build", "-C", "bench/go", "-buildvcs=false", "-o", "../out/
 for (const name of chosen.filter((name) => !scenarios[name].cluster)) await run(name)
 await onCluster("full")
 await onCluster("control")
-if (flags.save && (chosen.includes("warm") || chosen.includes("cold"))) await import("./chart.js")
+if (flags.save) await import("./publish.js")
 if (interrupted || failures.length > 0) fail(interrupted ? "Interrupted." : `Did not finish: ${failures.join(", ")}`)

@@ -7,7 +7,7 @@ import { until } from "../../test/support/until.js"
 import { atEnd } from "../support/processes.js"
 import { atMost, inRounds, ratio, size } from "../support/results.js"
 
-const CYCLES = size(100_000, 20_000)
+const CYCLES = size(300_000, 100_000)
 const BATCH = 10
 
 const crowd = async (count) => {
@@ -23,16 +23,18 @@ const crowd = async (count) => {
   const holders = Array(count)
   let [granted, released] = [0, 0]
   const hold = Effect.async((end) => void (holders[granted++ % count] = end))
-  const enter = () => runtime.runFork(executor.withLease(fn.key, () => hold))
-  for (let calls = 0; calls < 2 * count; calls++) enter()
+  // As in the router, a fiber takes one call after another.
+  const calls = () =>
+    Effect.flatMap(
+      executor.withLease(fn.key, () => hold),
+      calls
+    )
+  for (let fibers = 0; fibers < 2 * count; fibers++) runtime.runFork(calls())
   atEnd(() => runtime.dispose())
 
   const cycle = async (cycles) => {
     for (const last = released + cycles; released < last;) {
-      for (let turn = 0; turn < BATCH; turn++) {
-        holders[released++ % count](Effect.void)
-        enter()
-      }
+      for (let turn = 0; turn < BATCH; turn++) holders[released++ % count](Effect.void)
       while (granted < released + count) await setImmediate()
     }
   }

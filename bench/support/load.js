@@ -63,7 +63,7 @@ export const wrk = async ({ url, script }, seconds) => {
 
 /** V8 optimises code once it has run some thousands of times, so this counts requests, within a limit of time. */
 export const warmUp = async (contender) => {
-  for (let [requests, seconds] = [0, 0]; requests < 40_000 && seconds < size(5, 3); seconds++) {
+  for (let [requests, seconds] = [0, 0]; requests < 80_000 && seconds < size(8, 4); seconds++) {
     requests += (await wrk(contender, 1)).requests
   }
 }

@@ -40,23 +40,25 @@ const spread = (samples) => {
   return show(median(samples)) + (least === most ? "" : ` (${show(least)}–${show(most)})`)
 }
 
-/** A Markdown table of medians with their ranges, and a line for each target. */
-export const describe = ({ rows, targets }) => {
-  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))]
-  const cells = [
-    ["", ...columns],
-    ...Object.entries(rows).map(([name, row]) => [name, ...columns.map((key) => (row[key] ? spread(row[key]) : ""))])
-  ]
-  const widths = cells[0].map((_, at) => Math.max(...cells.map((line) => line[at].length)))
-  const lines = cells
-    .toSpliced(
-      1,
-      0,
-      widths.map((width) => "-".repeat(width))
-    )
-    .map((line) => `| ${line.map((cell, at) => cell.padEnd(widths[at])).join(" | ")} |`)
-  const verdicts = targets.map(
-    ({ what, value, target, met }) => `${met ? "met   " : "MISSED"} ${what}: ${show(value)} (${target})`
-  )
-  return [...lines, "", ...verdicts].join("\n")
+/** In Markdown. The first line is the head. */
+export const table = (cells) => {
+  const widths = cells[0].map((_, at) => Math.max(3, ...cells.map((line) => line[at].length)))
+  const rule = widths.map((width) => "-".repeat(width))
+  const padded = (line) => `| ${line.map((cell, at) => cell.padEnd(widths[at])).join(" | ")} |`
+  return cells.toSpliced(1, 0, rule).map(padded).join("\n")
 }
+
+/** Medians, with their ranges. */
+export const figuresOf = ({ rows }) => {
+  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))]
+  const line = ([name, row]) => [name, ...columns.map((key) => (row[key] ? spread(row[key]) : ""))]
+  return table([["", ...columns], ...Object.entries(rows).map(line)])
+}
+
+export const verdictsOf = ({ targets }) =>
+  table([
+    ["Measure", "Result", "Target", ""],
+    ...targets.map(({ what, value, target, met }) => [what, show(value), target, met ? "met" : "**missed**"])
+  ])
+
+export const describe = (result) => `${figuresOf(result)}\n\n${verdictsOf(result)}`

@@ -1,6 +1,6 @@
 // Draws docs/images/performance.svg from bench/results: a bar for each median, and a line for the spread.
 import { readFileSync, writeFileSync } from "node:fs"
-import { median, percentile, show } from "./support/results.js"
+import { median, percentile, show } from "./results.js"
 
 const panels = [
   { scenario: "warm", column: "CPU µs/request", title: "CPU per warm request, router and executor together, µs" },
@@ -26,7 +26,7 @@ const text = (x, y, content, kind = "") =>
 const shapes = []
 let y = 0
 for (const { scenario, column, title } of panels) {
-  const { rows } = JSON.parse(readFileSync(at(`results/${scenario}.json`), "utf8"))
+  const { rows } = JSON.parse(readFileSync(at(`../results/${scenario}.json`), "utf8"))
   const bars = Object.entries(rows).flatMap(([name, { [column]: samples }]) =>
     samples ? { name, middle: median(samples), low: percentile(samples, 25), high: percentile(samples, 75) } : []
   )
@@ -55,4 +55,4 @@ const svg = [
   ...shapes,
   "</svg>\n"
 ]
-writeFileSync(at("../docs/images/performance.svg"), svg.join("\n"))
+writeFileSync(at("../../docs/images/performance.svg"), svg.join("\n"))
