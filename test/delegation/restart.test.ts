@@ -208,6 +208,8 @@ describe("a new executor", () => {
   it("is not given a slot by a router that may yet go back to the old leader", () => {
     const { rig, a, b, running, old } = restarted()
     old.stalled = false
+    // As when the old leader, on a stale report, takes the pod for idle.
+    a.borrower.receive({ epoch: old.epoch, messages: [{ _tag: "Revoke", slot: 1 }] })
     a.connect(rig.executor, { up: false, down: true })
     running.end()
     const calls = [rig.router("c").call(), b.call()]

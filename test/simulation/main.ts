@@ -32,7 +32,7 @@ for (let seed = first; seed < first + count; seed++) {
     total.failed++
     console.log(describeFailure(result))
   }
-  if ((seed - first + 1) % 1000 === 0) console.error(`${seed - first + 1} seeds, ${total.failed} failed`)
+  if ((seed - first + 1) % 250 === 0) console.error(`${seed - first + 1} seeds, ${total.failed} failed`)
 }
 
 if (!trace)

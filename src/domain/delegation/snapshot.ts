@@ -29,7 +29,8 @@ export const accountStatus = (account: Account, now: number): FunctionStatus => 
     }
   }
   return {
-    ...account.fn,
+    namespace: account.fn.namespace,
+    name: account.fn.name,
     activeRequests: pods.reduce((sum, pod) => sum + pod.activeRequests, 0),
     waiting: account.queue.size,
     starting: 0,
