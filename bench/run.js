@@ -11,6 +11,7 @@ import { build } from "esbuild"
 const scenarios = {
   proxy: { about: "CPU per warm request, on loopback" },
   routes: { about: "10,000 routes against 10" },
+  functions: { about: "500 busy functions against 5, and the executor's part" },
   change: { about: "one route changed among 10,000, under traffic" },
   ledger: { about: "acquire and release with 10,000 pods and waiters against 10" },
   dev: { about: "cold starts in dev" },

@@ -2,58 +2,76 @@
 import { setImmediate } from "node:timers/promises"
 import { Effect, ManagedRuntime } from "effect"
 import { Executor } from "../../src/services/Executor.js"
+import { PoolCache } from "../../src/services/PoolCache.js"
 import { deploy, fakeCore } from "../../test/support/core.js"
 import { until } from "../../test/support/until.js"
-import { atEnd } from "../support/processes.js"
 import { atMost, inRounds, ratio, size } from "../support/results.js"
 
-const CYCLES = size(300_000, 100_000)
+const CYCLES = size(200_000, 50_000)
 const BATCH = 10
+const COLUMN = "CPU µs/lease"
 
-const crowd = async (count) => {
-  const runtime = ManagedRuntime.make(fakeCore({ EFFISSION_QUEUE_MAX: "20000", EFFISSION_QUEUE_TOTAL_MAX: "20000" }))
-  const annotations = { "effission/min-pods": `${count}` }
-  const fn = await runtime.runPromise(
-    Effect.scoped(deploy("hello", { concurrency: count, functionTimeout: 3600 }, { annotations }))
-  )
-  await until(`${count} pods are ready`, () => fn.status().pods.length === count, 120_000)
-  const executor = await runtime.runPromise(Executor)
+/** Each driver starts `2 × count` calls, and gives the means to end the oldest ones and start as many. */
+const drivers = {
+  "ledger alone": (runtime, key, count) => {
+    const { ledger } = runtime.runSync(PoolCache)
+    const enter = () => ledger.enter(key, undefined, 0)
+    const ring = Array.from({ length: 2 * count }, enter)
+    let at = 0
+    return async (cycles) => {
+      for (let done = 0; done < cycles; done++, at = (at + 1) % ring.length) {
+        ring[at].use.handOver()
+        ledger.leave(ring[at])
+        ring[at] = enter()
+      }
+    }
+  },
 
-  /** A ring of the calls that hold a slot, oldest first. */
-  const holders = Array(count)
-  let [granted, released] = [0, 0]
-  const hold = Effect.async((end) => void (holders[granted++ % count] = end))
-  // As in the router, a fiber takes one call after another.
-  const calls = () =>
-    Effect.flatMap(
-      executor.withLease(fn.key, () => hold),
-      calls
-    )
-  for (let fibers = 0; fibers < 2 * count; fibers++) runtime.runFork(calls())
-  atEnd(() => runtime.dispose())
-
-  const cycle = async (cycles) => {
-    for (const last = released + cycles; released < last;) {
-      for (let turn = 0; turn < BATCH; turn++) holders[released++ % count](Effect.void)
-      while (granted < released + count) await setImmediate()
+  withLease: (runtime, key, count) => {
+    const executor = runtime.runSync(Executor)
+    const holders = Array(count)
+    let [granted, released] = [0, 0]
+    const hold = () => Effect.async((end) => void (holders[granted++ % count] = end))
+    // As in the router, a fiber takes one call after another.
+    const calls = () => Effect.flatMap(executor.withLease(key, hold), calls)
+    for (let fibers = 0; fibers < 2 * count; fibers++) runtime.runFork(calls())
+    return async (cycles) => {
+      for (const last = released + cycles; released < last;) {
+        for (let turn = 0; turn < BATCH; turn++) holders[released++ % count](Effect.void)
+        while (granted < released + count) await setImmediate()
+      }
     }
   }
-  const check = () => {
-    const { activeRequests, waiting } = fn.status()
-    if (activeRequests !== count || waiting !== count) throw new Error(`${activeRequests} run and ${waiting} wait`)
-  }
-  await cycle(CYCLES / 2)
-  return { name: `${count.toLocaleString("en-US")} pods and waiters`, cycle, check }
+}
+
+const nameOf = (driver, count) => `${driver}, ${count.toLocaleString("en-US")}`
+
+const crowd = async (driver, count) => {
+  const runtime = ManagedRuntime.make(fakeCore({ EFFISSION_QUEUE_MAX: "20000", EFFISSION_QUEUE_TOTAL_MAX: "20000" }))
+  const metadata = { annotations: { "effission/min-pods": `${count}` } }
+  const deployed = deploy("hello", { concurrency: count, functionTimeout: 3600 }, metadata)
+  const fn = await runtime.runPromise(Effect.scoped(deployed))
+  await until(`${count} pods are ready`, () => fn.status().pods.length === count, 120_000)
+  const cycle = drivers[driver](runtime, fn.key, count)
+  await cycle(CYCLES)
+  return { name: nameOf(driver, count), count, cycle, status: fn.status }
+}
+
+const measure = async ({ count, cycle, status }) => {
+  const before = process.cpuUsage()
+  await cycle(CYCLES)
+  const { user, system } = process.cpuUsage(before)
+  const { activeRequests, waiting } = status()
+  if (activeRequests !== count || waiting !== count) throw new Error(`${activeRequests} run and ${waiting} wait`)
+  return { [COLUMN]: (user + system) / CYCLES }
 }
 
 export default async () => {
-  const [few, many] = [await crowd(10), await crowd(10_000)]
-  const rows = await inRounds([few, many], size(5, 1), async ({ cycle, check }) => {
-    const before = process.cpuUsage()
-    await cycle(CYCLES)
-    const { user, system } = process.cpuUsage(before)
-    check()
-    return { "CPU µs/lease": (user + system) / CYCLES }
-  })
-  return { rows, targets: [atMost("CPU, 10,000 ÷ 10", ratio(rows, "CPU µs/lease", many.name, few.name), 2)] }
+  const rows = {}
+  for (const driver of Object.keys(drivers)) {
+    Object.assign(rows, await inRounds([await crowd(driver, 10), await crowd(driver, 10_000)], size(5, 1), measure))
+  }
+  const growth = (driver) =>
+    atMost(`CPU, ${driver}, 10,000 ÷ 10`, ratio(rows, COLUMN, nameOf(driver, 10_000), nameOf(driver, 10)), 2)
+  return { rows, targets: Object.keys(drivers).map(growth) }
 }

@@ -70,12 +70,18 @@ export const warmUp = async (contender) => {
 
 /** Runs wrk against a contender, and charges its processes' CPU time to the requests that succeeded. */
 export const saturate = async (contender, seconds) => {
-  const cpu = () => contender.pids.reduce((sum, pid) => sum + cpuOf(pid), 0)
-  const before = cpu()
+  const { name, pids, executor } = contender
+  const before = pids.map(cpuOf)
   const { requests, rate, failed } = await wrk(contender, seconds)
-  const spent = cpu() - before
-  if (failed >= requests) throw new Error(`${contender.name} answered no request`)
-  return { ...(spent > 0 && { "CPU µs/request": spent / (requests - failed) }), "requests/s": rate, failed }
+  const spent = pids.map((pid, at) => cpuOf(pid) - before[at])
+  if (failed >= requests) throw new Error(`${name} answered no request`)
+  const each = (micros) => micros / (requests - failed)
+  return {
+    "requests/s": rate,
+    ...(pids.length > 0 && { "CPU µs/request": each(spent.reduce((sum, micros) => sum + micros)) }),
+    ...(executor && { "executor's part": each(spent[pids.indexOf(executor.pid)]) }),
+    failed
+  }
 }
 
 /** `{ latencies, failed }`, in ms and in the order of sending. */

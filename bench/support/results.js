@@ -50,7 +50,10 @@ export const table = (cells) => {
 
 /** Medians, with their ranges. */
 export const figuresOf = ({ rows }) => {
-  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))]
+  const fullestFirst = Object.values(rows)
+    .map(Object.keys)
+    .sort((a, b) => b.length - a.length)
+  const columns = [...new Set(fullestFirst.flat())]
   const line = ([name, row]) => [name, ...columns.map((key) => (row[key] ? spread(row[key]) : ""))]
   return table([["", ...columns], ...Object.entries(rows).map(line)])
 }
@@ -61,4 +64,5 @@ export const verdictsOf = ({ targets }) =>
     ...targets.map(({ what, value, target, met }) => [what, show(value), target, met ? "met" : "**missed**"])
   ])
 
-export const describe = (result) => `${figuresOf(result)}\n\n${verdictsOf(result)}`
+export const describe = (result) =>
+  [figuresOf(result), ...(result.targets.length > 0 ? [verdictsOf(result)] : [])].join("\n\n")
