@@ -1,6 +1,7 @@
 import { expect, it } from "vitest"
 import { withSourcePaths, withSourcePlace } from "../../src/layers/local/pods/sourcePaths.js"
 import { startDev } from "../support/dev.js"
+import { needs } from "../support/interpreters.js"
 import { projectOf } from "../specs/support.js"
 
 const inFolder = (name) => (name === "lib/a b.js" ? "src/lib/a b.js" : undefined)
@@ -31,6 +32,16 @@ it("load errors and stack traces name the file that the user edits", async () =>
   dev.write({ "src/f.js": "\n\nmodule.exports = () => { throw new Error('mine') }" })
   await expect.poll(async () => (await dev.call("/f")).body, { timeout: 30_000 }).toBe("Internal server error")
   await dev.printed(/\[f\] +at .*\(src\/f\.js:3:\d+\)/)
+})
+
+it.for([
+  ["f.js", "require('./helper')", "helper.js", "node"],
+  ["f.py", "import helper", "helper.py", "python"],
+  ["f.php", "<?php require __DIR__ . '/helper.php';\nfunction handler() {}", "helper.php", "php"]
+] as const)("%s is told that the module beside it is not packed", async ([path, code, helper, language], context) => {
+  needs(context, language)
+  const dev = await startDev({ [path]: code, [helper]: "" }, { path })
+  expect((await dev.call("/")).body.message).toMatch(new RegExp(`^${path}:1: .*; ${helper} is not packed`))
 })
 
 it("a workspace finds its own libraries and hoisted ones, even those installed after its pod started", async () => {

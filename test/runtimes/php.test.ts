@@ -10,6 +10,7 @@ describe("the PHP runtime", () => {
   it.for<[string, Code, string]>([
     ["a single file's function", ok("other"), "ignored.php::other"],
     ["a function in a folder", { "a/b.php": ok("run") }, "a/b.php::run"],
+    ["a handler in a namespace", ok("handler").replace("<?php", "<?php namespace App\\Web;"), ""],
     ["a named script", { "a.php": "<?= 'ok';", "index.php": "wrong" }, "a.php"],
     ["index.php by default", { "a.php": "wrong", "index.php": "ok" }, ""],
     ["a script with a method called handler", "<?php class A { function handler() {} } echo 'ok';", ""]

@@ -66,6 +66,13 @@ final class Worker
     {
         $handler = (string) $this->target->function;
         if (!is_callable($handler)) {
+            // The file may declare it in a namespace.
+            $named = array_filter(get_defined_functions()['user'], fn (string $name): bool
+                => str_ends_with($name, strtolower("\\$handler"))
+                && (new \ReflectionFunction($name))->getFileName() === realpath($this->target->file));
+            $handler = reset($named) ?: $handler;
+        }
+        if (!is_callable($handler)) {
             $this->fatalError = basename($this->target->file) . " has no function \"$handler\"";
             exit(1);
         }

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs"
+import { dirname, join } from "node:path"
 import type { SourceOf } from "../../../services/Project.js"
 
 /** What fetch-and-load may call the code, and then a place in it as Node.js, Python or PHP words one. */
@@ -15,3 +17,15 @@ export const withSourcePlace = (cause: string, sourceOf: SourceOf): string =>
     /^(?:(?:deployarchive|user)(?:\.mjs)?(?=:| exports | has no | called exit )|([^:\n]+)(?=:))/,
     (whole, name = "") => sourceOf(name) ?? whole
   )
+
+const NOT_FOUND =
+  /^([^:\n]+)(?::\d+)?: (?:missing dependency "([^"]+)": install it|\w*Error: Cannot find module '(\.[^']+)'|.*Failed opening required '([^']+)')/
+
+/** A module that lies beside the user's file needs packing, not installing. `cause` begins with that file. */
+export const withUnpackedHint = (cause: string): string => {
+  const [, file = "", ...names] = NOT_FOUND.exec(cause) ?? []
+  const name = names.find(Boolean)
+  if (name === undefined || !existsSync(file)) return cause
+  const beside = ["", ".js", ".py"].map((extension) => join(dirname(file), name + extension)).find(existsSync)
+  return beside === undefined ? cause : `${cause}; ${beside} is not packed: add it to an ArchiveUploadSpec's include`
+}

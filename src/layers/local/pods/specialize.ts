@@ -12,7 +12,7 @@ import { mountOf } from "../../fetch/mounts.js"
 import { recordFetcherSpans } from "../../spans.js"
 import { linkModules } from "./libraries.js"
 import { lastWords, type PodProcess } from "./PodProcess.js"
-import { withSourcePaths, withSourcePlace } from "./sourcePaths.js"
+import { withSourcePaths, withSourcePlace, withUnpackedHint } from "./sourcePaths.js"
 
 export interface LoadSite {
   readonly limits: ArchiveLimits
@@ -36,7 +36,9 @@ const explain = (child: PodProcess, error: LoadError, sourceOf: SourceOf): Effec
         ? permanent(`${RUNTIME_ENDED}: ${tidy(lastWords(child, ending))}`)
         : passing(`pod ${child.name} was lost before it had loaded the code: ${ending.detail}`)
     }
-    return yield* error._tag === "PodUnavailable" ? error : permanent(tidy(withSourcePlace(error.message, sourceOf)))
+    return yield* error._tag === "PodUnavailable"
+      ? error
+      : permanent(withUnpackedHint(tidy(withSourcePlace(error.message, sourceOf))))
   })
 
 /** Does for a child process what the fetcher does in a pod. */
