@@ -94,19 +94,6 @@ it.each([
   expectOneReplacement(seen)
 })
 
-it.runIf(ownCluster)("serves while the API server is down, and sees changes after it is back", async () => {
-  onTestFinished(() => apiServer("start"))
-  const seen = await during(async (calls) => {
-    await apiServer("stop")
-    // Longer than the Lease lasts, so the leader must carry on without it.
-    const back = Date.now() + 16_000
-    while (Date.now() < back) await calls.settled()
-    await apiServer("start")
-    await coldStartWorks()
-  })
-  expectSamePod(seen)
-})
-
 it("keeps the same pods when every executor is restarted", async () => {
   const seen = await during(async () => {
     await kubectl("-n", site.name, "delete", "pods", "-l", "app.kubernetes.io/component=executor")
@@ -174,4 +161,18 @@ it("replaces a pod that is force-deleted, losing at most the call in it", async 
   }, 1)
   expectOneReplacement(seen)
   expect(seen.failures.filter(({ status }) => status !== 502)).toEqual([])
+})
+
+// Last of all: Kubernetes' own parts, kube-proxy and DNS among them, may lag for half a minute afterwards.
+it.runIf(ownCluster)("serves while the API server is down, and sees changes after it is back", async () => {
+  onTestFinished(() => apiServer("start"))
+  const seen = await during(async (calls) => {
+    await apiServer("stop")
+    // Longer than the Lease lasts, so the leader must carry on without it.
+    const back = Date.now() + 16_000
+    while (Date.now() < back) await calls.settled()
+    await apiServer("start")
+    await coldStartWorks()
+  })
+  expectSamePod(seen)
 })
