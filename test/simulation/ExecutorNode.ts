@@ -32,7 +32,6 @@ export class ExecutorNode implements Server {
   listeningAt = Infinity
   accept: Server["accept"]
   ledger: Ledger | undefined
-  received = (): number => 0
 
   constructor(
     private readonly site: Site,
@@ -68,7 +67,6 @@ export class ExecutorNode implements Server {
       const lending = yield* Lending
       const run = yield* FiberSet.makeRuntime()
       yield* (yield* Namespaces).synced
-      this.received = lending.received
       this.listeningAt = this.site.world.now
       this.accept = (channel, close) => run(Effect.ensuring(lending.serve(channel), Effect.sync(close)))
       yield* Effect.ensuring(

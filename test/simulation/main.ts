@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util"
-import { addCounts, describeFailure, simulate } from "./simulate.js"
+import { describeFailure, simulate } from "./simulate.js"
 
 const USAGE = "usage: npm run simulate -- [--seeds COUNT] [--seed FIRST] [--trace]"
 
@@ -26,7 +26,7 @@ const total = { failed: 0, steps: 0, calls: 0, virtualMs: 0 }
 
 for (let seed = first; seed < first + count; seed++) {
   const result = simulate(seed, trace ? { trace: console.log } : {})
-  addCounts(counts, result)
+  for (const [what, times] of result.counts) counts.set(what, (counts.get(what) ?? 0) + times)
   for (const key of ["steps", "calls", "virtualMs"] as const) total[key] += result[key]
   if (result.violation !== undefined) {
     total.failed++

@@ -35,7 +35,7 @@ const planOf = (dice: Dice): Plan => ({
   slowNamespace: dice.chance(0.3)
 })
 
-export const functionOf = (name: string, habit: Habit, limits: Fn["limits"], more: Partial<Fn> = {}): Fn => ({
+const functionOf = (name: string, habit: Habit, limits: Fn["limits"], more: Partial<Fn> = {}): Fn => ({
   namespace: "team",
   name,
   habit,
@@ -158,7 +158,3 @@ export const simulate = (seed: number, options: Options = {}): Result => {
 export const describeFailure = ({ seed, violation }: Result): string =>
   `seed ${seed} breaks ${violation.rule} at ${(violation.at / 1000).toFixed(3)} s: ${violation.message}\n` +
   `  replay it with: npm run simulate -- --seed ${seed} --trace`
-
-export const addCounts = (total: Map<string, number>, { counts }: Result): void => {
-  for (const [what, count] of counts) total.set(what, (total.get(what) ?? 0) + count)
-}

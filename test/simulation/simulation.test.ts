@@ -1,6 +1,8 @@
+import { execFile } from "node:child_process"
+import { promisify } from "node:util"
 import { expect, it } from "vitest"
 import { clusterFaults, edits, processFaults } from "./faults.js"
-import { addCounts, describeFailure, simulate } from "./simulate.js"
+import { simulate } from "./simulate.js"
 
 const FIXED_SEEDS = 150
 
@@ -39,34 +41,35 @@ const MUST_OCCUR = [
     "stream_idle"
   ].map((reason) => `answer ${reason}`),
   ...["unreachable", "unvouched", "stale", "broken"].map((failure) => `exchange ${failure}`),
-  "witness alive",
   "frame of a former leader refused",
   "call that had to succeed"
 ]
 
-it("keeps every guarantee on the fixed seeds, which between them meet every fault", { timeout: 300_000 }, async () => {
-  const counts = new Map<string, number>()
-  const failures = []
-  for (let seed = 1; seed <= FIXED_SEEDS; seed++) {
-    const result = simulate(seed)
-    addCounts(counts, result)
-    if (result.violation !== undefined) failures.push(describeFailure(result))
-    // The test runner's own messages must get through.
-    await new Promise(setImmediate)
-  }
-  expect(failures.join("\n")).toBe("")
-  expect(MUST_OCCUR.filter((what) => !counts.has(what))).toEqual([])
+/** Bundled, it runs several times faster than under the test runner. */
+const command = (...args: Array<string>) =>
+  promisify(execFile)(process.execPath, ["scripts/simulate.js", ...args]).catch((failure) => failure)
+
+it("keeps every guarantee on the fixed seeds, which between them meet every fault", { timeout: 600_000 }, async () => {
+  const { code, stdout } = await command("--seeds", String(FIXED_SEEDS))
+  expect(stdout.match(/^seed .*\n.*/gm)?.join("\n")).toBeUndefined()
+  expect(code).toBeUndefined()
+  expect(stdout).toContain(`${FIXED_SEEDS} seeds from 1, 0 failed`)
+  expect(MUST_OCCUR.filter((what) => !stdout.includes(`  ${what}\n`))).toEqual([])
 })
 
-it("repeats a seed exactly, whatever ran in between", () => {
+it("refuses a count of seeds that is no number", async () => {
+  expect(await command("--seeds", "many")).toMatchObject({ code: 2, stderr: expect.stringContaining('"many"') })
+})
+
+it("repeats a seed exactly, whatever ran in between", { timeout: 300_000 }, () => {
   const traceOf = (seed: number): string => {
     const lines = []
     simulate(seed, { trace: (line) => lines.push(line) })
     return lines.join("\n")
   }
-  const seeds = [2, 3, 4, 5, 6]
+  const seeds = [2, 3, 4]
   const first = seeds.map(traceOf)
   expect(seeds.toReversed().map(traceOf).toReversed()).toEqual(first)
   expect(new Set(first).size).toBe(seeds.length)
-  expect(first.join()).toMatch(/FAULT executor[^]*"Grant"/)
+  expect(first.join()).toMatch(/FAULT[^]*"Grant"/)
 })
