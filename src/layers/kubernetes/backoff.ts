@@ -1,7 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 
-/** Doubles from 100 ms with each failure in a row. The jitter keeps many clients from returning together. */
+/**
+ * Doubles from 100 ms with each failure in a row. The jitter keeps many clients from returning together. It is whole,
+ * since TestClock cannot be read between two milliseconds.
+ */
 export const backoffMs = (failures: number, ceilingMs: number): Effect.Effect<number> =>
   Effect.map(Random.nextRange(0.5, 1), (jitter) => Math.ceil(jitter * Math.min(100 * 2 ** (failures - 1), ceilingMs)))
 
