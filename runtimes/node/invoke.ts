@@ -60,6 +60,10 @@ export const invoke = (handler: Handler, request: Request, response: Response): 
     if (!isAnswer(result) && tookResponse && result !== undefined && result !== null) return
     answered = true
     if (!isAnswer(result)) return fail(response, "the function must return { status, body, headers }")
+    // By its tag, since naming the class would load Node's fetch.
+    if (Object.prototype.toString.call(result) === "[object Response]") {
+      return fail(response, "the function returned a web Response; return { status, body: response.body } instead")
+    }
     try {
       send(response, result)
     } catch (error) {

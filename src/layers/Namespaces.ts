@@ -5,6 +5,7 @@ import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Queue from "effect/Queue"
+import { isLabel } from "../domain/decode.js"
 import { NamespaceUnavailable, notServed } from "../domain/errors.js"
 import type { NamespaceStatus } from "../domain/status.js"
 import { Catalog } from "../services/Catalog.js"
@@ -153,7 +154,13 @@ export const NamespacesLive: Layer.Layer<Namespaces, never, Catalog | PoolCache 
       )
 
       return {
-        add: (name) => Effect.suspend(() => add(name).opened),
+        add: (name) =>
+          isLabel(name)
+            ? Effect.suspend(() => add(name).opened)
+            : new NamespaceUnavailable({
+                namespace: name,
+                message: `${JSON.stringify(name)} is no valid name for a namespace`
+              }),
         remove: (name) => Effect.suspend(() => remove(name)?.gone.await ?? Effect.void),
         list: () => Array.from(stays.values(), ({ name, state }) => ({ name, state })),
         synced: Effect.zipRight(catalog.synced, firstAttempts)

@@ -162,6 +162,19 @@ describe("functions from code", () => {
     )
   }
 
+  it.scoped("a misspelt setting and an invalid namespace are refused by name", () =>
+    Effect.gen(function* () {
+      const refusal = yield* Effect.flip(Layer.build(testLayer({ settings: { EFFISSION_QUEUE_MAKS: 1 } })))
+      assert.include(
+        refusal.message,
+        "EFFISSION_QUEUE_MAKS is no setting of the library; did you mean EFFISSION_QUEUE_MAX?"
+      )
+      const namespaces = yield* Namespaces
+      assert.include((yield* Effect.flip(namespaces.add("Team A"))).message, '"Team A" is no valid name')
+      assert.isEmpty(namespaces.list())
+    }).pipe(Effect.provide(fakes()))
+  )
+
   it.scopedLive("two instances share nothing, and their settings do not reach the host", () =>
     Effect.gen(function* () {
       const one = yield* Layer.build(layer({ settings: { EFFISSION_PUBLIC_FUNCTION_ROUTES: true } }))

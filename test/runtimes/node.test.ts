@@ -55,6 +55,7 @@ describe("the Node.js runtime", () => {
         json: () => ({ status: 201, body: { a: 1 }, headers: { "Set-Cookie": ["a=1", "b=2"] } }),
         bytes: () => ({ status: 200, body: Buffer.from("bytes") }),
         web: () => ({ status: 200, body: new Response("web").body }),
+        whole: () => new Response("whole"),
         bare: () => ({ body: "no status" }),
         own: ({ response }) => void response.status(202).send("own"),
         later: ({ response }) => (setTimeout(() => response.send("later"), 5), {}),
@@ -75,7 +76,7 @@ describe("the Node.js runtime", () => {
     for (const kind of ["bytes", "web", "own", "later", "piped", "stray"]) {
       expect((await call(`/?kind=${kind}`)).text).toBe(kind)
     }
-    for (const kind of ["nothing", "empty", "sync", "status", "header", "file"]) {
+    for (const kind of ["nothing", "empty", "sync", "status", "header", "file", "whole"]) {
       expect(await call(`/?kind=${kind}`), kind).toMatchObject({ status: 500, text: "Internal server error" })
     }
   })

@@ -1,3 +1,4 @@
+import type { ConfigError } from "effect/ConfigError"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -19,6 +20,7 @@ import { SoleLeader } from "../SoleLeader.js"
 import { FakeWarmPools } from "../testing/FakeWarmPools.js"
 import { MemoryPodClient } from "../testing/MemoryPodClient.js"
 import { HandlerFunctions } from "./HandlerFunctions.js"
+import { checkSettingNames } from "./settingNames.js"
 
 /** The services of one instance. */
 export type Effission = Router | Executor | Functions | Namespaces | Catalog | CatalogEditor | PoolView | Problems
@@ -28,7 +30,7 @@ export interface InstanceOptions {
   readonly settings?: Readonly<Record<string, string | number | boolean>>
 }
 
-/** The back end in memory, over a Catalog and its editor. */
+/** The back end in memory, over a Catalog and its editor. Its pods are those of the fakes, with no fault scripted. */
 export const InMemory = MemoryPodClient.pipe(Layer.provideMerge(HandlerFunctions), Layer.provideMerge(FakeWarmPools))
 
 /** The router and the pool manager, over a back end. Pods drain before the router ends the calls that are left. */
@@ -43,12 +45,16 @@ const withoutOurs = (context: Context.Context<Scope>): Context.Context<Scope> =>
   Context.unsafeMake(new Map([...context.unsafeMap].filter(([key]) => !key.startsWith("effission/"))))
 
 /** Builds the Layer anew, with a memory of its own, so that two instances share nothing and the host keeps its config. */
-export const isolated = <A, E>(layer: Layer.Layer<A, E>, { settings = {} }: InstanceOptions): Layer.Layer<A, E> =>
+export const isolated = <A, E>(
+  layer: Layer.Layer<A, E>,
+  { settings = {} }: InstanceOptions
+): Layer.Layer<A, E | ConfigError> =>
   Layer.scopedContext(
     Effect.configProviderWith((host) => {
       const own = ConfigProvider.fromMap(new Map(Object.entries(settings).map(([name, value]) => [name, `${value}`])))
       const provider = ConfigProvider.orElse(own, () => host)
-      return Layer.build(layer).pipe(
+      return checkSettingNames(Object.keys(settings)).pipe(
+        Effect.zipRight(Layer.build(layer)),
         Effect.map(Context.add(InstanceConfig, provider)),
         Effect.mapInputContext(withoutOurs),
         Effect.withConfigProvider(provider)
