@@ -74,6 +74,16 @@ export const duration = withUnits(
   "a duration such as 500ms, 30s or 5m"
 )
 
+export const durationFrom = (leastMs: number): Parser<number> => ({
+  placeholder: duration.placeholder,
+  parse: (value) =>
+    Either.filterOrLeft(
+      duration.parse(value),
+      (millis) => millis >= leastMs,
+      () => `a duration of ${leastMs}ms or more`
+    )
+})
+
 export const bytes = withUnits(
   "size",
   new Map(

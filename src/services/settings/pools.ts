@@ -1,4 +1,4 @@
-import { duration, integer, type Settings, text } from "./Setting.js"
+import { duration, durationFrom, integer, type Settings, text } from "./Setting.js"
 
 /** Read wherever calls wait: in the executor, and in each separate router. */
 export const queueSettings = {
@@ -38,7 +38,7 @@ export const poolSettings = {
     variable: "EFFISSION_ROUTER_GRACE",
     about: "How long a router may be silent before its slots count as lost",
     fallback: "10s",
-    parser: duration
+    parser: durationFrom(100)
   },
   revisionKey: {
     variable: "EFFISSION_REVISION_KEY",
