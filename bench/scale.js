@@ -1,23 +1,18 @@
 // Starts an executor and a router in cluster scope against a real API server with no, a tenth of, and all the
 // namespaces, and prints what each start costs. Every namespace has an Environment of no warm pods, and ten Functions,
-// each with a Package and a route; one refers to a Secret. It leaves them behind, so give it a cluster of its own:
-//
-//   test/cluster/scripts/up.sh control
-//   test/cluster/scripts/in.sh node bench/scale.js [namespaces]
-//   test/cluster/scripts/down.sh
-//
-// With BENCH_OUT set (`in.sh env BENCH_OUT=FILE node …`) it also writes the figures to that file.
+// each with a Package and a route; one refers to a Secret. It leaves them behind, so it needs a cluster of its own.
 import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { readFileSync, writeFileSync } from "node:fs"
+import { readFileSync } from "node:fs"
 import { createServer } from "node:net"
-import { cpus, hostname, loadavg } from "node:os"
+import { hostname } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import { Pool, request } from "undici"
 import { parse } from "yaml"
+import { atMost, inRounds, median, report, show, size as sized } from "./support/results.js"
 
-const NAMESPACES = Number(process.argv[2] ?? 1000)
+const NAMESPACES = sized(1000, 20)
 const FUNCTIONS_EACH = 10
 const NAME = "scale"
 
@@ -126,7 +121,7 @@ const start = async (command, ...args) => {
       const [user, system] = proc("stat").split(") ")[1].split(" ").slice(11, 13)
       return (Number(user) + Number(system)) / 100
     },
-    memory: () => `${megabytes("VmRSS")} (${megabytes("VmHWM")})`,
+    megabytes,
     stop: async () => {
       child.kill()
       await once(child, "exit")
@@ -144,12 +139,9 @@ const statusAt = async (url, method = "GET") => {
 /** A route that exists refuses DELETE with 405, and starts no pod. */
 const routed = async (router, path) => (await statusAt(`${router.url}/${path}`, "DELETE")) === 405
 
-const rounded = (row) =>
-  Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value.toFixed ? +value.toFixed(2) : value]))
-
 /** Moves one route twenty times, while another is called without pause. */
 const moveRoute = async (router) => {
-  const [fromSend, fromReply, calls] = [[], [], []]
+  const [fromSend, calls] = [[], []]
   let going = true
   const traffic = async () => {
     while (going) {
@@ -165,27 +157,23 @@ const moveRoute = async (router) => {
       const sent = performance.now()
       const spec = { relativeurl: `/moved/${move}` }
       await api(`/apis/fission.io/v1/namespaces/${NAME}-0/httptriggers/f0`, { spec }, "PATCH")
-      fromReply.push(1000 * (await until("the route moves", () => routed(router, `moved/${move}`), undefined, 1)))
+      await until("the route moves", () => routed(router, `moved/${move}`), undefined, 1)
       fromSend.push(performance.now() - sent)
       await sleep(100)
     }
     going = false
   }
   await Promise.all([traffic(), moves()])
-  const sorted = (times) => times.sort((a, b) => a - b)
-  return rounded({
-    "from sending the patch, median ms": sorted(fromSend)[10],
-    "from sending the patch, longest ms": fromSend.at(-1),
-    "from its reply, median ms": sorted(fromReply)[10],
-    "from its reply, longest ms": fromReply.at(-1),
-    "longest other call, ms": sorted(calls).at(-1),
-    "other calls": calls.length
-  })
+  return [
+    atMost("route moved, from the patch, p50 ms", median(fromSend), 50),
+    atMost("route moved, from the patch, slowest ms", Math.max(...fromSend), 50),
+    atMost("slowest other call meanwhile, ms", Math.max(...calls), 50)
+  ]
 }
 
 let routeChange
 
-const measure = async (size, run) => {
+const measure = async (size, round) => {
   const before = await watches()
   const began = performance.now()
   const executor = await start("executor")
@@ -193,8 +181,7 @@ const measure = async (size, run) => {
   const last = `${NAME}-${size - 1}`
   const routerServes = async () =>
     (await statusAt(`${router.admin}/readyz`)) === 200 && (size === 0 || (await routed(router, `${last}/f9`)))
-  const [listens, routerReady, executorReady] = await Promise.all([
-    until("the router listens", () => statusAt(router.url), began),
+  const [routerReady, executorReady] = await Promise.all([
     until("the router is ready", routerServes, began),
     // Its port opens when it leads and every namespace is served.
     until("the executor serves", () => statusAt(`${executor.url}/healthz`), began)
@@ -208,21 +195,19 @@ const measure = async (size, run) => {
   if (served !== size || problems.length > 0) throw new Error(`${served} are served; ${JSON.stringify(problems[0])}`)
   await sleep(5_000)
   const row = {
-    namespaces: size,
-    start: run,
-    "router listens, s": listens,
     "router ready, s": routerReady,
     "executor ready, s": executorReady,
     "pools written, s": pools,
     "router CPU, s": cpu[0],
     "executor CPU, s": cpu[1],
-    "router RSS (peak), MB": router.memory(),
-    "executor RSS (peak), MB": executor.memory(),
+    "router MB": router.megabytes("VmRSS"),
+    "its peak": router.megabytes("VmHWM"),
+    "executor MB": executor.megabytes("VmRSS"),
     watches: (await watches()) - before
   }
-  if (size === NAMESPACES && run === "again") routeChange = await moveRoute(router)
+  if (size === NAMESPACES && round === 1) routeChange = await moveRoute(router)
   await Promise.all([router.stop(), executor.stop()])
-  return rounded({ ...row, "load average": loadavg()[0] })
+  return row
 }
 
 if (!(await api("/apis")).includes("fission.io"))
@@ -234,23 +219,28 @@ const deploymentsBefore = await count("/apis/apps/v1/deployments")
 // The controllers take a while to notice new kinds, and their watches would be counted as ours.
 await sleep(35_000)
 
-const rows = []
+const rows = {}
 let made = 0
-for (const size of [0, Math.ceil(NAMESPACES / 10), NAMESPACES]) {
+for (const namespaces of [0, NAMESPACES / 10, NAMESPACES]) {
   const worker = async () => {
-    while (made < size) await populate(`${NAME}-${made++}`)
+    while (made < namespaces) await populate(`${NAME}-${made++}`)
   }
   await Promise.all(Array.from({ length: 8 }, worker))
-  for (const run of size === 0 ? ["first"] : ["first", "again"]) {
-    await sleep(5_000)
-    rows.push(await measure(size, run))
-    console.error(JSON.stringify(rows.at(-1)))
-  }
-}
-console.table(rows)
-console.table(routeChange)
-if (process.env.BENCH_OUT) {
-  const machine = `${cpus().length} × ${cpus()[0].model}, Node.js ${process.version}`
-  writeFileSync(process.env.BENCH_OUT, `${JSON.stringify({ machine, starts: rows, routeChange }, null, 2)}\n`)
+  // The first start writes the pools, and the second finds them there.
+  const starts = await inRounds([{ name: `${show(namespaces)} namespaces` }], 2, (_, round) =>
+    sleep(3_000).then(() => measure(namespaces, round))
+  )
+  Object.assign(rows, starts)
 }
 await server.close()
+
+const [none, tenth, all] = Object.values(rows)
+const cpuOf = (row) => median(row["router CPU, s"]) + median(row["executor CPU, s"])
+const targets = [
+  atMost("both ready, slowest start, s", Math.max(...all["router ready, s"], ...all["executor ready, s"]), 30),
+  atMost("router's peak RSS, MB", Math.max(...all["its peak"]), 250),
+  atMost("more watches than with none", Math.max(...all.watches) - Math.max(...none.watches), 0),
+  atMost("added CPU, all ÷ a tenth", (cpuOf(all) - cpuOf(none)) / (cpuOf(tenth) - cpuOf(none)), 10),
+  ...routeChange
+]
+report({ rows, targets })

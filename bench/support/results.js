@@ -1,4 +1,6 @@
 // A scenario gives { rows: { contender: { measure: [one sample a round] } }, targets }.
+import { writeFileSync } from "node:fs"
+import { cpus, totalmem } from "node:os"
 
 /** `--quick` shows that a scenario works, and its figures mean little. */
 export const size = (full, quick) => (process.env.BENCH_QUICK ? quick : full)
@@ -41,7 +43,7 @@ const spread = (samples) => {
 }
 
 /** In Markdown. The first line is the head. */
-export const table = (cells) => {
+const table = (cells) => {
   const widths = cells[0].map((_, at) => Math.max(3, ...cells.map((line) => line[at].length)))
   const rule = widths.map((width) => "-".repeat(width))
   const padded = (line) => `| ${line.map((cell, at) => cell.padEnd(widths[at])).join(" | ")} |`
@@ -49,7 +51,7 @@ export const table = (cells) => {
 }
 
 /** Medians, with their ranges. */
-export const figuresOf = ({ rows }) => {
+const figuresOf = ({ rows }) => {
   const fullestFirst = Object.values(rows)
     .map(Object.keys)
     .sort((a, b) => b.length - a.length)
@@ -58,7 +60,7 @@ export const figuresOf = ({ rows }) => {
   return table([["", ...columns], ...Object.entries(rows).map(line)])
 }
 
-export const verdictsOf = ({ targets }) =>
+const verdictsOf = ({ targets }) =>
   table([
     ["Measure", "Result", "Target", ""],
     ...targets.map(({ what, value, target, met }) => [what, show(value), target, met ? "met" : "**missed**"])
@@ -66,3 +68,11 @@ export const verdictsOf = ({ targets }) =>
 
 export const describe = (result) =>
   [figuresOf(result), ...(result.targets.length > 0 ? [verdictsOf(result)] : [])].join("\n\n")
+
+/** Prints the result, and writes it to BENCH_OUT if that is set. */
+export const report = (result) => {
+  console.log(describe(result))
+  const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 1e9)} GB, Node.js ${process.version}`
+  const short = (_, value) => (typeof value === "number" ? Number(value.toPrecision(5)) : value)
+  if (process.env.BENCH_OUT) writeFileSync(process.env.BENCH_OUT, `${JSON.stringify({ machine, ...result }, short)}\n`)
+}
