@@ -82,6 +82,19 @@ def main():
     for (let n = 0; n < 50; n++) expect((await call("/", { headers: { Connection: "close" } })).text).toBe("42")
   })
 
+  it("ends on a SIGTERM that does not wake the main thread", async (context) => {
+    const main = `
+import signal, threading
+def later():
+    threading.Event().wait(0.1)
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+def main():
+    threading.Thread(target=later).start()
+    return "ok"`
+    const { call, ended } = await serve(context, "python", main)
+    expect([(await call()).text, await ended]).toEqual(["ok", 0])
+  })
+
   it("loads and calls inside a Flask application", async (context) => {
     const main = `
 import os

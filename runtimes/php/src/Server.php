@@ -58,8 +58,8 @@ final class Server
                 return new Worker($channel, $target, checks: $this->specialization->isLoading());
             }
             $forked = count($this->workers->all) > $before;
-            // A fork that failed is tried again shortly.
-            $this->await($forked ? 0 : ($short ? 50_000 : null));
+            // A fork that failed is tried again shortly. A signal just before the wait is handled only once it ends.
+            $this->await($forked ? 0 : ($short ? 50_000 : 900_000));
         }
     }
 
@@ -139,7 +139,7 @@ final class Server
     }
 
     /** Waits until some socket is ready, and moves its bytes. */
-    private function await(?int $microseconds): void
+    private function await(int $microseconds): void
     {
         $accepts = count($this->connections) < self::CONNECTIONS_MAX;
         $read = array_filter([$this->alarm[0], $this->control, $accepts ? $this->listener : null]);
@@ -161,7 +161,7 @@ final class Server
                 $write[] = $worker->channel->socket;
             }
         }
-        if (!@stream_select($read, $write, $none, $microseconds === null ? null : 0, $microseconds)) {
+        if (!@stream_select($read, $write, $none, 0, $microseconds)) {
             return;
         }
         foreach ($write as $socket) {

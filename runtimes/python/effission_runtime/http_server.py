@@ -39,7 +39,14 @@ class MainThread:
 
     def serve(self) -> None:
         """Call on the main thread; returns after `stop`."""
-        while (job := self._jobs.get()) is not None:
+        while True:
+            try:
+                # A signal that reaches another thread, or comes just before the wait, is handled only once it ends.
+                job = self._jobs.get(timeout=1)
+            except queue.Empty:
+                continue
+            if job is None:
+                return
             job()
             self._done.put(None)
 
