@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Exit, Fiber, Layer, Scope, TestClock } from "effect"
-import { LeaseLeadership, Tenure } from "../../src/layers/kubernetes/LeaseLeadership.js"
+import { LeaseLeadership, Tenure, whileLeading } from "../../src/layers/kubernetes/LeaseLeadership.js"
 import { Leadership } from "../../src/services/Leadership.js"
 import { pass, settle } from "../support/core.js"
 import { fakeApiServer, refuse } from "./apiServer.js"
@@ -116,5 +116,39 @@ it.scoped("a leader that finds another holder is lost, and never confirmed again
     yield* pass(20_000)
     yield* a.stop
     expect([waiting.unsafePoll(), server.list("Lease")]).toEqual([null, [taken]])
+  })
+)
+
+/** A leader whose work takes 2 s to end. */
+const slowToEnd = (server) =>
+  Effect.gen(function* () {
+    const work = { ended: false }
+    const ending = Effect.map(Effect.sleep(2_000), () => (work.ended = true))
+    const leading = Effect.provide(whileLeading(Effect.ensuring(Effect.never, ending)), server.layer({ POD_NAME: "a" }))
+    const fiber = yield* Effect.fork(leading)
+    yield* settle
+    return { work, fiber }
+  })
+
+it.scoped("a leader that is stopped keeps the Lease until its work has ended", () =>
+  Effect.gen(function* () {
+    const server = fakeApiServer()
+    const { work, fiber } = yield* slowToEnd(server)
+    const b = yield* executor(server, "b")
+    yield* Fiber.interruptFork(fiber)
+    yield* pass(1_500, 100)
+    expect([work.ended, b.leads()]).toEqual([false, false])
+    yield* pass(1_500, 100)
+    expect([work.ended, b.leads()]).toEqual([true, true])
+  })
+)
+
+it.scoped("a leader that loses the Lease ends its work, and fails", () =>
+  Effect.gen(function* () {
+    const server = fakeApiServer()
+    const { work, fiber } = yield* slowToEnd(server)
+    server.put(lease("b_1", 9))
+    yield* pass(5_000, 100)
+    expect([work.ended, (yield* Effect.flip(Fiber.join(fiber)))._tag]).toEqual([true, "LeadershipLost"])
   })
 )

@@ -1,26 +1,21 @@
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import type { Admin } from "../../http/admin/serve.js"
 import { KubeApiLive } from "../../layers/kubernetes/KubeApi.js"
 import { ExecutorCatalog } from "../../layers/kubernetes/KubernetesCatalog.js"
 import { KubernetesWarmPools } from "../../layers/kubernetes/KubernetesWarmPools.js"
-import { LeaseLeadership, Tenure } from "../../layers/kubernetes/LeaseLeadership.js"
+import { whileLeading } from "../../layers/kubernetes/LeaseLeadership.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Readiness } from "../../services/Readiness.js"
 import { openAdminPort } from "../service.js"
 import { openApiPort, Pools } from "./serve.js"
 
 const lead = (admin: Admin) =>
-  Effect.gen(function* () {
-    // An interrupted race does not wait for its sides. The Scope does, so all work ends before the Lease is given up.
-    const work = yield* Effect.all([admin.show, openApiPort, Effect.never]).pipe(
-      Effect.scoped,
-      Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools)),
-      Effect.forkScoped
-    )
-    yield* Effect.raceFirst(Fiber.join(work), (yield* Tenure).lost)
-  }).pipe(Effect.scoped, Effect.provide(LeaseLeadership))
+  Effect.all([admin.show, openApiPort, Effect.never]).pipe(
+    Effect.scoped,
+    Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools)),
+    whileLeading
+  )
 
 const serve = Effect.gen(function* () {
   const catalog = yield* Catalog

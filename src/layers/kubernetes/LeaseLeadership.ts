@@ -4,6 +4,7 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { Annotation, leaseName, ownLabels } from "../../domain/kubernetes/marks.js"
 import { type ApiObject, resources } from "../../domain/kubernetes/resources.js"
@@ -203,3 +204,11 @@ export const LeaseLeadership: Layer.Layer<Leadership | Tenure, ConfigError.Confi
       return Context.make(Leadership, { epoch, confirmed }).pipe(Context.add(Tenure, { lost: Deferred.await(lost) }))
     })
   )
+
+/** Runs `work` once this executor leads. However that ends, it has ended before the Lease is given up. */
+export const whileLeading = <A, E, R>(work: Effect.Effect<A, E, R>) =>
+  Effect.gen(function* () {
+    // An interrupted race does not wait for its sides. The Scope does.
+    const working = yield* Effect.forkScoped(work)
+    return yield* Effect.raceFirst(Fiber.join(working), (yield* Tenure).lost)
+  }).pipe(Effect.scoped, Effect.provide(LeaseLeadership))
