@@ -6,8 +6,11 @@ import { KubernetesWarmPools } from "../../src/layers/kubernetes/KubernetesWarmP
 import { MemoryCatalog } from "../../src/layers/MemoryCatalog.js"
 import { Leadership } from "../../src/services/Leadership.js"
 import { Problems } from "../../src/services/Problems.js"
+import { archiveSettings } from "../../src/services/settings/archives.js"
+import { fetcherSettings } from "../../src/services/settings/fetcher.js"
+import { read } from "../../src/services/settings/Setting.js"
 import { WarmPools } from "../../src/services/WarmPools.js"
-import { pass, runToEnd, settle } from "../support/core.js"
+import { pass, quietly, runToEnd, settle } from "../support/core.js"
 import { environment, fissionFunction } from "../support/manifests.js"
 import { fakeApiServer, refuse } from "./apiServer.js"
 
@@ -384,5 +387,21 @@ it.scoped("fails to open a forbidden namespace with the server's words, and leav
       path.endsWith("/other/pods") ? refuse(403, "pods is forbidden") : proceed
     const error = yield* runToEnd(Effect.flip(Effect.scoped(pools.open("other"))), 100)
     expect([error._tag, error.message, server.watches()]).toEqual(["NamespaceUnavailable", "pods is forbidden", 2])
+  })
+)
+
+it.scoped("gives the fetcher the executor's archive limits, and ports that no Service's variables can replace", () =>
+  Effect.gen(function* () {
+    const { server } = yield* start([node()], undefined, { EFFISSION_ARCHIVE_MAX: "3GiB" })
+    const [, { env }] = server.list("Deployment")[0].spec.template.spec.containers
+    const links = { EFFISSION_FETCHER_PORT: "tcp://10.0.0.1:80", EFFISSION_RUNTIME_PORT: "tcp://10.0.0.2:80" }
+    const inPod = quietly({ ...links, ...Object.fromEntries(env.map(({ name, value }) => [name, value])) })
+    expect(yield* Effect.provide(read({ ...archiveSettings, ...fetcherSettings }), inPod)).toMatchObject({
+      archiveBytesMax: 3 * 2 ** 30,
+      unpackedBytesMax: 2 * 2 ** 30,
+      entriesMax: 200_000,
+      port: 8000,
+      runtimePort: 8888
+    })
   })
 )

@@ -4,7 +4,7 @@ import { fetcherPort, podFolders } from "../fetcherProtocol.js"
 import type { Environment } from "../objects.js"
 import { fetcherName, keysName } from "./marks.js"
 import { duplicatesIn, mergeContainer, mergePodSpec, recordsOf, withoutNulls } from "./merge.js"
-import type { Json } from "./resources.js"
+import type { Json, TextMap } from "./resources.js"
 import { FETCHER_CONTAINER, tenantFaults, type TenantOptions, TOKEN_VOLUME } from "./tenantRules.js"
 
 export const runtimePort = 8888
@@ -26,6 +26,8 @@ export interface PodOptions extends TenantOptions {
     readonly isOurs: boolean
     /** Whether calls to it are signed. */
     readonly hasKeys: boolean
+    /** Its settings. */
+    readonly variables?: TextMap
   }
   /** The operator's, so the tenant rules do not apply to it. */
   readonly podSpecPatch: Json
@@ -67,11 +69,14 @@ const fetcherContainer = ({ fetcher, installation }: PodOptions): Json => ({
   imagePullPolicy: fetcher.pullPolicy,
   command: ["/fetcher", "-secret-dir", podFolders.secrets, "-cfgmap-dir", podFolders.configs, podFolders.code],
   resources: fetcher.resources,
-  env: Object.entries(fetcher.hasKeys ? KEY_VARIABLES : {}).map(([name, key]) => ({
-    name,
-    // Without its key a fetcher would obey anyone, so it does not start.
-    valueFrom: { secretKeyRef: { name: keysName(installation), key, optional: key === "fetcherKeyOld" } }
-  })),
+  env: [
+    ...Object.entries(fetcher.hasKeys ? KEY_VARIABLES : {}).map(([name, key]) => ({
+      name,
+      // Without its key a fetcher would obey anyone, so it does not start.
+      valueFrom: { secretKeyRef: { name: keysName(installation), key, optional: key === "fetcherKeyOld" } }
+    })),
+    ...Object.entries(fetcher.variables ?? {}).map(([name, value]) => ({ name, value }))
+  ],
   volumeMounts: [
     ...sharedMounts,
     { name: TOKEN_VOLUME, mountPath: "/var/run/secrets/kubernetes.io/serviceaccount", readOnly: true }
