@@ -1,6 +1,8 @@
+import { once } from "node:events"
 import { connect } from "node:net"
 import { assert, describe, it } from "@effect/vitest"
 import { Clock, Effect, Layer, TestClock } from "effect"
+import { WebSocket } from "ws"
 import { DELEGATION_PATH } from "../../src/domain/delegation/protocol.js"
 import { PodUnavailable, SpecializationFailed } from "../../src/domain/errors.js"
 import { keysOf, sign } from "../../src/domain/hmac.js"
@@ -262,3 +264,53 @@ test(
   },
   { FISSION_INTERNAL_AUTH_SECRET: "new", FISSION_INTERNAL_AUTH_SECRET_OLD: "old" }
 )
+
+describe("a router's frames", () => {
+  const claimsOf = (count) =>
+    Array.from({ length: count }, (_, slot) => ({
+      pod: crypto.randomUUID(),
+      news: { slot, calls: 1000, answered: true, busy: false, stream: false, revoked: false, forMs: 1234.56789 }
+    }))
+  const hello = (claims) => ({
+    _tag: "Hello",
+    versions: [1],
+    router: "r",
+    attempt: 1,
+    at: 0,
+    lastSlot: 1e6,
+    claims,
+    condemned: []
+  })
+
+  /** Gives a function that sends a frame, and says what the answer ends with. */
+  const link = Effect.map(start(), ({ port }) => {
+    const socket = new WebSocket(`ws://127.0.0.1:${port}${DELEGATION_PATH}`).on("error", () => {})
+    const opened = once(socket, "open")
+    const closed = new Promise((resolve) => socket.on("close", () => resolve("closed")))
+    return (message) =>
+      Effect.promise(async () => {
+        await opened
+        socket.send(JSON.stringify({ epoch: 0, messages: [message] }))
+        const answer = new Promise((resolve) =>
+          socket.once("message", (data) => resolve(JSON.parse(data).messages.at(-1)._tag))
+        )
+        return Promise.race([answer, closed])
+      })
+  })
+
+  test("may announce 50,000 slots by default", function* () {
+    assert.strictEqual(yield* (yield* link)(hello(claimsOf(50_000))), "Welcome")
+  })
+
+  test(
+    "are limited one by one, and one that is too large ends its connection",
+    function* () {
+      const send = yield* link
+      const ping = (bytes) => ({ _tag: "Ping", at: 0, padding: " ".repeat(bytes) })
+      assert.strictEqual(yield* send(hello([])), "Welcome")
+      for (let i = 0; i < 5; i++) assert.strictEqual(yield* send(ping(200_000)), "Pong")
+      assert.strictEqual(yield* send(ping(1_000_000)), "closed")
+    },
+    { EFFISSION_API_FRAME_MAX: "256KiB" }
+  )
+})

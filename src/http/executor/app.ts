@@ -2,6 +2,8 @@ import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
 import { DELEGATION_PATH } from "../../domain/delegation/protocol.js"
+import { executorApiSettings } from "../../services/settings/executor.js"
+import { read } from "../../services/settings/Setting.js"
 import { delegationApp } from "../delegation.js"
 import { makeGate, Refused } from "./gate.js"
 import { makeV2, ok } from "./v2.js"
@@ -20,6 +22,7 @@ const render = ({ status, message, headers }: Refused) =>
 export const makeExecutorApp = Effect.gen(function* () {
   const gate = yield* makeGate
   const posts = yield* makeV2
+  const delegation = delegationApp((yield* read(executorApiSettings)).frameBytesMax)
 
   return Effect.gen(function* () {
     const { method, url } = yield* HttpServerRequest.HttpServerRequest
@@ -32,6 +35,6 @@ export const makeExecutorApp = Effect.gen(function* () {
     const allow = post === undefined ? "GET" : "POST"
     if (method !== allow)
       return yield* new Refused({ status: 405, message: `only ${allow} is allowed`, headers: { allow } })
-    return yield* post === undefined ? delegationApp : post(body)
+    return yield* post === undefined ? delegation : post(body)
   }).pipe(Effect.catchAll((refused) => Effect.succeed(render(refused))))
 })

@@ -17,6 +17,13 @@ export const executorApiSettings = {
     about: "The largest request body that the executor's API reads",
     fallback: "2MiB",
     parser: bytes
+  },
+  frameBytesMax: {
+    flag: "api-frame-max",
+    variable: "EFFISSION_API_FRAME_MAX",
+    about: "The largest frame that the executor reads from a router, up to 100MiB. A router sends 200 bytes a slot",
+    fallback: "32MiB",
+    parser: bytes
   }
 } satisfies Settings
 
