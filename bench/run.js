@@ -98,7 +98,15 @@ const onCluster = async (kind) => {
   if (names.length === 0 || interrupted) return
   const ours = spawnSync(script("in"), ["true"]).status !== 0
   if (!ours && kind === "control") fail(`${names} needs a cluster of its own: end this one with ${script("down")}`)
-  const steps = [["setup"], ["images"], ["down"], ["up", kind], ...(kind === "full" ? [["load-images"]] : [])]
+  const crds = ["in", "kubectl", "create", "-f", "deploy/chart/crds"]
+  const established = ["in", "kubectl", "wait", "--for=condition=Established", "crd", "--all"]
+  const steps = [
+    ["setup"],
+    ["images"],
+    ["down"],
+    ["up", kind],
+    ...(kind === "full" ? [["load-images"], crds, established] : [])
+  ]
   try {
     for (const [step, ...args] of ours ? steps : []) {
       if (interrupted || !(await succeeds(script(step), ...args))) return void failures.push(...names)
@@ -117,5 +125,5 @@ execFileSync("go", ["build", "-C", "bench/go", "-buildvcs=false", "-o", "../out/
 for (const name of chosen.filter((name) => !scenarios[name].cluster)) await run(name)
 await onCluster("full")
 await onCluster("control")
-if (flags.save) await import("./publish.js")
+if (flags.save && !interrupted) await import("./publish.js")
 if (interrupted || failures.length > 0) fail(interrupted ? "Interrupted." : `Did not finish: ${failures.join(", ")}`)

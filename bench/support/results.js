@@ -1,4 +1,4 @@
-// A scenario gives { rows: { contender: { measure: [one sample a round] } }, targets }.
+// A scenario gives { rows: { contender: { measure: [one sample a round] } }, targets, note? }.
 import { writeFileSync } from "node:fs"
 import { cpus, totalmem } from "node:os"
 
@@ -67,7 +67,11 @@ const verdictsOf = ({ targets }) =>
   ])
 
 export const describe = (result) =>
-  [figuresOf(result), ...(result.targets.length > 0 ? [verdictsOf(result)] : [])].join("\n\n")
+  [
+    figuresOf(result),
+    ...(result.targets.length > 0 ? [verdictsOf(result)] : []),
+    ...(result.note ? [result.note] : [])
+  ].join("\n\n")
 
 /** Prints the result, and writes it to BENCH_OUT if that is set. */
 export const report = (result) => {
