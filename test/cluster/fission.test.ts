@@ -17,10 +17,9 @@ import {
   startFissionRouter,
   whyNoFission
 } from "./support/fission.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation, useTenant } from "./support/hooks.js"
 import { eventually, get, images, isReady, namesOf } from "./support/kubectl.js"
 import { call } from "./support/network.js"
-import { useTenant } from "./support/tenant.js"
 
 /** Answers with its pod's name and the most calls that it has run at once. */
 const PROBE = `

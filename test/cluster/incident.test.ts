@@ -1,8 +1,7 @@
 import { expect, it } from "vitest"
 import { hostnameIn, quota } from "./support/functions.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation, useTenant } from "./support/hooks.js"
 import { eventually } from "./support/kubectl.js"
-import { useTenant } from "./support/tenant.js"
 
 const site = useInstallation("incident", { router: { replicas: 2 } })
 const languages = Object.keys(hostnameIn)

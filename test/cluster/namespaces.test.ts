@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { hostnameIn, witness } from "./support/functions.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation, useTenant } from "./support/hooks.js"
 import {
   createNamespace,
   deleteNamespace,
@@ -12,7 +12,7 @@ import {
   unique
 } from "./support/kubectl.js"
 import { steadyCalls } from "./support/steady.js"
-import { tenant, useTenant } from "./support/tenant.js"
+import { tenant } from "./support/tenant.js"
 
 /** How many watches are open on these kinds, by default those that we watch, as the API server counts them. */
 const watches = async (kinds = /fission\.io|"(pods|deployments|ingresses)"/) =>

@@ -3,7 +3,7 @@ import { coldTrace, startCollector, TRACEPARENT_ECHO } from "../admin/collector.
 import { installation } from "./support/installation.js"
 import { eventually, get, ownCluster } from "./support/kubectl.js"
 import { call } from "./support/network.js"
-import { useTenant } from "./support/tenant.js"
+import { useTenant } from "./support/hooks.js"
 
 // Only in our own cluster can pods reach a server of the test's.
 it.runIf(ownCluster)("traces a cold start, with the collector's credentials in no tenant's pod", async () => {

@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
 import { hostnameIn } from "./support/functions.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation, useTenant } from "./support/hooks.js"
 import { eventually, get, images, isReady, namesOf } from "./support/kubectl.js"
 import { call } from "./support/network.js"
-import { useTenant } from "./support/tenant.js"
 
 const site = useInstallation("pools")
 

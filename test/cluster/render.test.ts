@@ -5,10 +5,9 @@ import { expect, it } from "vitest"
 import { runCommand } from "../support/command.js"
 import { startDev } from "../support/dev.js"
 import { tempFolder } from "../support/folder.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation, useTenant } from "./support/hooks.js"
 import { eventually, kubeconfig, run } from "./support/kubectl.js"
 import { archiveStore } from "./support/network.js"
-import { useTenant } from "./support/tenant.js"
 
 const site = useInstallation("render")
 

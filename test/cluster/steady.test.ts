@@ -1,7 +1,7 @@
 /** Changes and faults under steady calls, with two routers and two executors. */
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { hostnameIn, secret, witness } from "./support/functions.js"
-import { useInstallation } from "./support/installation.js"
+import { useInstallation } from "./support/hooks.js"
 import { eventually, images, isReady, kubectl, namesOf, ownCluster, unique } from "./support/kubectl.js"
 import { call } from "./support/network.js"
 import { apiServer, signalContainer } from "./support/node.js"
@@ -54,14 +54,6 @@ const expectOneReplacement = ({ history, pods }) =>
 /** A new leader withholds the slots of a router that it has not heard from, so it may start a pod besides. */
 const expectPodKept = ({ history, pods }) => expect(pods).toContain(history("pod")[0])
 
-const leader = () =>
-  eventually("an executor leads", async () => {
-    const leading = (await site.pods("executor")).filter(
-      (pod) => pod.metadata.labels["effission/leader"] && isReady(pod)
-    )
-    return leading.length === 1 && leading[0].metadata.name
-  })
-
 /** Only a leading executor that is in touch with the API server can serve a function that did not exist before. */
 const coldStartWorks = async () => {
   const name = unique("probe")
@@ -104,7 +96,7 @@ it("keeps the same pods when every executor is restarted", async () => {
 
 it.runIf(ownCluster)("fails over when the leader freezes, and the old leader steps down", async () => {
   const seen = await during(async () => {
-    const frozen = await leader()
+    const frozen = await site.leader()
     await signalContainer(site.name, frozen, "executor", "STOP")
     try {
       await coldStartWorks()
@@ -116,14 +108,14 @@ it.runIf(ownCluster)("fails over when the leader freezes, and the old leader ste
       const old = pods.find(({ metadata }) => metadata.name === frozen)
       return old.status.containerStatuses[0].restartCount > 0 && pods.every(isReady)
     })
-    expect(await leader()).not.toBe(frozen)
+    expect(await site.leader()).not.toBe(frozen)
   })
   expectPodKept(seen)
 })
 
 it.runIf(ownCluster)("resumes cold starts after the leader is killed", async () => {
   const seen = await during(async () => {
-    await signalContainer(site.name, await leader(), "executor")
+    await signalContainer(site.name, await site.leader(), "executor")
     await coldStartWorks()
   })
   expectPodKept(seen)

@@ -1,16 +1,16 @@
-import { afterAll, beforeAll, beforeEach, onTestFailed } from "vitest"
 import {
   createNamespace,
   deleteNamespace,
   eventually,
   get,
   images,
+  isReady,
   kubectl,
   ownCluster,
   run,
   unique
 } from "./kubectl.js"
-import { call, stopRelay } from "./network.js"
+import { call } from "./network.js"
 
 const baseValues = (name) => {
   const [repository, tag] = images.effission.split(":")
@@ -87,20 +87,16 @@ export const installation = (stem: string, values = {}) => {
     pods: (component: "router" | "executor") =>
       get("pods", ...inNamespace, "-l", `app.kubernetes.io/component=${component}`),
 
+    /** Waits until one executor's pod leads, and gives its name. */
+    leader: () =>
+      eventually("an executor leads", async () => {
+        const pods = await self.pods("executor")
+        const leading = pods.filter((pod) => pod.metadata.labels["effission/leader"] && isReady(pod))
+        return leading.length === 1 && leading[0].metadata.name
+      }),
+
     logs: (tail = -1) =>
       kubectl("logs", ...inNamespace, "-l", "app.kubernetes.io/name=effission", "--prefix", `--tail=${tail}`)
   }
   return self
-}
-
-/** An installation for all the tests of a file or a `describe`. A test that fails prints its logs. */
-export const useInstallation = (stem: string, values = {}) => {
-  const site = installation(stem, values)
-  const explain = async () => {
-    console.log(await kubectl("get", "pods", "-n", site.name).catch(String), await site.logs(40).catch(String))
-  }
-  beforeAll(() => site.install().catch((error) => explain().then(() => Promise.reject(error))))
-  beforeEach(() => onTestFailed(explain))
-  afterAll(() => Promise.all([site.uninstall(), stopRelay()]))
-  return site
 }

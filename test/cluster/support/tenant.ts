@@ -1,4 +1,3 @@
-import { onTestFinished } from "vitest"
 import { environment, fissionFunction, literalPackage, trigger } from "../../support/manifests.js"
 import {
   apply,
@@ -9,8 +8,7 @@ import {
   images,
   isReady,
   kubectl,
-  namesOf,
-  unique
+  namesOf
 } from "./kubectl.js"
 
 /** A namespace of functions for the installation `site`. Routes lie under `/<namespace>/`. */
@@ -58,21 +56,4 @@ export const tenant = (site, namespace: string) => {
       (await site.status()).functions.find((fn) => fn.namespace === namespace && fn.name === name)
   }
   return self
-}
-
-/** A new namespace that is labelled now, after the install, and deleted when the running test ends. */
-export const useTenant = async (site, stem: string) => {
-  const team = tenant(site, unique(`e2e-${stem}`))
-  onTestFinished(async ({ task }) => {
-    if (task.result?.state === "fail") {
-      console.log(
-        await team.kubectl("get", "pods,deployments,events").catch(String),
-        await team.problems().catch(String)
-      )
-    }
-    await team.remove()
-  })
-  await team.create()
-  await team.enable()
-  return team
 }
