@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import { makeSharing } from "./sharing.js"
 import {
   compileParts,
   compileSegment,
@@ -10,14 +11,18 @@ import {
   staysInSegment
 } from "./template.js"
 
+/** Finishes a match whose literal steps and number of segments the route table has checked. */
+export type Capture = (segments: ReadonlyArray<string>, values: Array<string>) => boolean
+
 /** A compiled `relativeurl` or `prefix`. */
 export interface PathPattern {
   /** One for each leading segment: its text, or a test of it. The route table indexes these. */
   readonly steps: ReadonlyArray<string | Matcher>
-  /** Tests the rest of the path, from the first variable that may span segments. */
-  readonly tail: Matcher | undefined
+  /** Whether the steps stop at a variable that may span segments. */
+  readonly spans: boolean
   /** Whether more segments follow the steps. */
   readonly open: boolean
+  readonly capture: Capture
   readonly names: ReadonlyArray<string>
   /** Equal for patterns that differ only in the names of their variables. */
   readonly shape: string
@@ -35,6 +40,20 @@ const splitAtSlashes = (parts: ReadonlyArray<Part>): Array<Array<Part>> => {
   return segments.slice(1)
 }
 
+const shapeOf = (parts: ReadonlyArray<Part>): string =>
+  parts.map((part) => (isVariable(part) ? `{${part.regex}}` : part)).join("")
+
+const hideSlashes = (segment: string): string =>
+  segment.includes("/") ? segment.replaceAll("/", INNER_SLASH) : segment
+
+const captureOf =
+  (steps: PathPattern["steps"], tail: Matcher | undefined): Capture =>
+  (segments, values) =>
+    steps.every((step, at) => typeof step === "string" || step(hideSlashes(segments[at] as string), values)) &&
+    (tail === undefined || tail(segments.slice(steps.length).map(hideSlashes).join("/"), values))
+
+const sharedCapture = makeSharing<Capture>()
+
 /** The template starts with a slash. A prefix ends with one, and matches whatever follows. */
 export const compilePath = (template: string, prefix: boolean): Either.Either<PathPattern, string> =>
   Either.gen(function* () {
@@ -43,27 +62,19 @@ export const compilePath = (template: string, prefix: boolean): Either.Either<Pa
     const spanning = segments.findIndex((segment) => !segment.filter(isVariable).every(staysInSegment))
     const indexed = segments.slice(0, spanning >= 0 ? spanning : prefix ? -1 : undefined)
     const rest = segments.slice(indexed.length).flatMap((segment, at) => (at > 0 ? ["/", ...segment] : segment))
+    const steps = yield* Either.all(
+      indexed.map((segment): Either.Either<string | Matcher, string> =>
+        segment.some(isVariable) ? compileSegment(segment) : Either.right(segment.join(""))
+      )
+    )
+    const tail = spanning < 0 ? undefined : yield* compileParts(rest, { open: prefix })
+    const tested = indexed.map((segment) => segment.some(isVariable) && shapeOf(segment))
     return {
-      steps: yield* Either.all(
-        indexed.map((segment): Either.Either<string | Matcher, string> =>
-          segment.some(isVariable) ? compileSegment(segment) : Either.right(segment.join(""))
-        )
-      ),
-      tail: spanning < 0 ? undefined : yield* compileParts(rest, { open: prefix }),
-      open: prefix || spanning >= 0,
+      steps,
+      spans: tail !== undefined,
+      open: prefix || tail !== undefined,
+      capture: sharedCapture(JSON.stringify([tested, shapeOf(rest), prefix]), () => captureOf(steps, tail)),
       names: parts.filter(isVariable).map(({ name }) => name),
-      shape: parts.map((part) => (isVariable(part) ? `{${part.regex}}` : part)).join("")
+      shape: shapeOf(parts)
     }
   })
-
-const hideSlashes = (segment: string): string =>
-  segment.includes("/") ? segment.replaceAll("/", INNER_SLASH) : segment
-
-/** Finishes a match whose literal steps and number of segments the route table has checked. */
-export const capture = (
-  { steps, tail }: PathPattern,
-  segments: ReadonlyArray<string>,
-  values: Array<string>
-): boolean =>
-  steps.every((step, at) => typeof step === "string" || step(hideSlashes(segments[at] as string), values)) &&
-  (tail === undefined || tail(segments.slice(steps.length).map(hideSlashes).join("/"), values))

@@ -1,9 +1,11 @@
-import { capture, type PathPattern } from "./PathPattern.js"
+import type { Capture, PathPattern } from "./PathPattern.js"
 import type { Route, Shadow } from "./route.js"
 
 interface Entry<R> {
   readonly route: R
   readonly pattern: PathPattern
+  /** The pattern's, so that a match need not load that. */
+  readonly capture: Capture
   /** The lower wins: with a host before without, exact before prefix, the longer prefix first. */
   readonly rank: number
 }
@@ -46,10 +48,9 @@ const compare = (a: Entry<Route>, b: Entry<Route>): number => {
 const entriesOf = <R extends Route>(route: R): Array<Entry<R>> => {
   const base = route.host === "" ? 2 ** 29 : 0
   const length = Buffer.byteLength(route.path.replace(/\/$/, ""))
-  return [
-    ...(route.exact ? [{ route, pattern: route.exact, rank: base }] : []),
-    ...(route.prefix ? [{ route, pattern: route.prefix, rank: base + 2 ** 28 - length }] : [])
-  ]
+  const entry = (pattern: PathPattern | undefined, rank: number): Array<Entry<R>> =>
+    pattern ? [{ route, pattern, capture: pattern.capture, rank }] : []
+  return [...entry(route.exact, base), ...entry(route.prefix, base + 2 ** 28 - length)]
 }
 
 const hostKey = (route: Route): string => (route.hostTemplate ? TEMPLATED : route.host)
@@ -65,7 +66,7 @@ const consider = <R extends Route>(entries: ReadonlyArray<Entry<R>>, search: Sea
     if (search.best !== undefined && compare(search.best, entry) <= 0) return
     if (search.method !== undefined && !allows(entry.route, search.method)) continue
     const values: Array<string> = []
-    if (!hostFits(entry.route, search, values) || !capture(entry.pattern, search.segments, values)) continue
+    if (!hostFits(entry.route, search, values) || !entry.capture(search.segments, values)) continue
     if (search.method === undefined) {
       search.fitting.push(entry.route)
     } else {
@@ -92,7 +93,7 @@ const beneath = <R>(node: Node<R> | undefined, pattern: PathPattern, depth: numb
   if (typeof step === "string") return beneath(node.literal?.get(step), pattern, depth + 1, found)
   if (step === undefined) {
     node[listOf(pattern)]?.forEach(({ route }) => found.push(route))
-    if (pattern.tail === undefined) return
+    if (!pattern.spans) return
     node.closed?.forEach(({ route }) => found.push(route))
   }
   beneath(node.variable, pattern, depth + 1, found)

@@ -22,6 +22,15 @@ export class FunctionTraffic implements ObjectName {
     if (status >= 400) this.errors++
     this.latency.observe(seconds)
     if (route.dropped) return
+    if (route.lastFunction !== this || route.lastStatus !== status) {
+      route.lastFunction = this
+      route.lastStatus = status
+      route.lastSeries = this.seriesOf(route, status)
+    }
+    route.lastSeries?.observe(seconds)
+  }
+
+  private seriesOf(route: RouteTraffic, status: number): Histogram {
     let byStatus = this.byRoute.get(route)
     if (byStatus === undefined) {
       this.byRoute.set(route, (byStatus = new Map()))
@@ -29,7 +38,7 @@ export class FunctionTraffic implements ObjectName {
     }
     let histogram = byStatus.get(status)
     if (histogram === undefined) byStatus.set(status, (histogram = new Histogram()))
-    histogram.observe(seconds)
+    return histogram
   }
 }
 
@@ -37,7 +46,12 @@ export class FunctionTraffic implements ObjectName {
 export class RouteTraffic {
   inFlight = 0
   dropped = false
-  readonly byStatus = new Map<number, number>()
+  /** Where the last call was counted. The next most likely belongs there too, and among many routes a lookup is slow. */
+  lastFunction: FunctionTraffic | undefined
+  lastStatus = 0
+  lastSeries: Histogram | undefined
+  private ok = 0
+  private otherwise: Map<number, number> | undefined
   /** Seconds to the response's end. */
   readonly duration = new Histogram()
   readonly functions = new Set<FunctionTraffic>()
@@ -47,9 +61,14 @@ export class RouteTraffic {
     readonly method: string
   ) {}
 
+  get byStatus(): ReadonlyMap<number, number> {
+    return new Map([...(this.ok > 0 ? [[200, this.ok] as const] : []), ...(this.otherwise ?? [])])
+  }
+
   end(status: number, seconds: number): void {
     this.inFlight--
-    this.byStatus.set(status, (this.byStatus.get(status) ?? 0) + 1)
+    if (status === 200) this.ok++
+    else (this.otherwise ??= new Map()).set(status, (this.otherwise.get(status) ?? 0) + 1)
     // How long a WebSocket stays open says nothing about speed.
     if (status !== 101) this.duration.observe(seconds)
   }
@@ -64,11 +83,9 @@ export class Traffic {
   /** The router's own errors, by component and then by reason. */
   readonly failures = new Map<string, Map<string, number>>()
 
-  begin(path: string, method: string): RouteTraffic {
-    let byMethod = this.routes.get(path)
-    if (byMethod === undefined) this.routes.set(path, (byMethod = new Map()))
-    let route = byMethod.get(method)
-    if (route === undefined) byMethod.set(method, (route = new RouteTraffic(path, method)))
+  /** Counts a request as in flight. `likely` saves the lookup if it is the one. */
+  begin(path: string, method: string, likely?: RouteTraffic): RouteTraffic {
+    const route = likely?.method === method && !likely.dropped ? likely : this.routeOf(path, method)
     route.inFlight++
     return route
   }
@@ -87,7 +104,18 @@ export class Traffic {
   }
 
   dropFunction(fn: FunctionTraffic): void {
-    for (const route of fn.byRoute.keys()) route.functions.delete(fn)
+    for (const route of fn.byRoute.keys()) {
+      route.functions.delete(fn)
+      route.lastFunction = route.lastSeries = undefined
+    }
     this.functions.delete(fn)
+  }
+
+  private routeOf(path: string, method: string): RouteTraffic {
+    let byMethod = this.routes.get(path)
+    if (byMethod === undefined) this.routes.set(path, (byMethod = new Map()))
+    let route = byMethod.get(method)
+    if (route === undefined) byMethod.set(method, (route = new RouteTraffic(path, method)))
+    return route
   }
 }

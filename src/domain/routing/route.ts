@@ -4,6 +4,7 @@ import { compileCors, type Cors } from "./cors.js"
 import { isToken } from "./fields.js"
 import { paramHeader } from "./forwarding.js"
 import { compilePath, type PathPattern } from "./PathPattern.js"
+import { makeSharing } from "./sharing.js"
 import { compileParts, isVariable, type Matcher, parseTemplate } from "./template.js"
 
 /** An HTTPTrigger, checked and compiled. */
@@ -21,13 +22,18 @@ export interface Route {
   /** The header of each variable: the host's, then the path's. */
   readonly params: ReadonlyArray<string>
   /** How many leading segments the function does not see. */
-  readonly trimmed: number
+  readonly trimmed: number | "all"
   readonly cors: Cors | undefined
   /** Functions of the trigger's namespace, with positive weights. */
   readonly functions: ReadonlyArray<readonly [name: string, weight: number]>
 }
 
 const WEIGHT_MAX = 1e9
+
+const sharedList = makeSharing<ReadonlyArray<string>>()
+/** Tokens have no space. */
+const sharedTokens = (tokens: ReadonlyArray<string>): ReadonlyArray<string> =>
+  sharedList(tokens.join(" "), () => tokens)
 
 const within = <A>(field: string, result: Either.Either<A, string>): Either.Either<A, string> =>
   Either.mapLeft(result, (cause) => `${cause} in ${field}`)
@@ -78,12 +84,12 @@ export const compileRoute = (trigger: HTTPTrigger): Either.Either<Route, string>
       path,
       host,
       hostTemplate,
-      methods,
+      methods: sharedTokens(methods),
       exact,
       prefix,
-      params: [...hostNames, ...names].map(paramHeader),
+      params: sharedTokens([...hostNames, ...names].map(paramHeader)),
       // Fission trims the prefix as literal text, so one with a variable stays.
-      trimmed: prefix === undefined ? Infinity : spec.keepPrefix || names.length > 0 ? 0 : prefix.steps.length,
+      trimmed: prefix === undefined ? "all" : spec.keepPrefix || names.length > 0 ? 0 : prefix.steps.length,
       cors: spec.corsConfig && (yield* within("corsConfig", compileCors(spec.corsConfig, methods))),
       functions: yield* functionsOf(spec)
     }

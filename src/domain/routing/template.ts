@@ -2,6 +2,7 @@
 import * as Either from "effect/Either"
 import { RE2JS } from "re2js"
 import { isToken } from "./fields.js"
+import { makeSharing } from "./sharing.js"
 
 export interface Variable {
   readonly name: string
@@ -46,18 +47,16 @@ export const parseTemplate = (template: string): Either.Either<Array<Part>, stri
   return Either.right(parts)
 }
 
-/** Thousands of routes tend to share a few patterns, and a compiled one is large. */
-const compiled = new Map<string, RE2JS>()
+const sharedPattern = makeSharing<RE2JS>()
 
 const compile = (source: string): Either.Either<RE2JS, string> =>
   Either.try({
-    try: () => {
-      const pattern = compiled.get(source) ?? RE2JS.compile(source)
-      if (pattern.programSize() > INSTRUCTIONS_MAX) throw new Error("the pattern is too large")
-      if (compiled.size >= 256) compiled.clear()
-      compiled.set(source, pattern)
-      return pattern
-    },
+    try: () =>
+      sharedPattern(source, () => {
+        const pattern = RE2JS.compile(source)
+        if (pattern.programSize() > INSTRUCTIONS_MAX) throw new Error("the pattern is too large")
+        return pattern
+      }),
     catch: (error) => (error instanceof Error ? error.message : String(error))
   })
 

@@ -51,8 +51,8 @@ export class Call implements CallControl, Passenger {
   }
 
   /** Counts the request under a route's path. Those that match none are not counted, so callers make no series. */
-  countAs(path: string): void {
-    this.route = this.context.traffic.begin(path, this.caller.method)
+  countAs(path: string, likely?: RouteTraffic): RouteTraffic {
+    return (this.route = this.context.traffic.begin(path, this.caller.method, likely))
   }
 
   /** Does the rest of the call's work in its one fiber. */

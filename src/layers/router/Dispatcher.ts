@@ -4,6 +4,7 @@ import { type Body, jsonResponse, type Piece, wholeResponse } from "../../domain
 import { forwardedLines, isHost, paramLines, REQUEST_ID } from "../../domain/routing/forwarding.js"
 import { cleanLocation, dropSegments, parseTarget, reachesLoader, type Target } from "../../domain/routing/path.js"
 import { type Refusal, refusal, RETRY_SOON } from "../../domain/routing/refusal.js"
+import type { Route } from "../../domain/routing/route.js"
 import { FUNCTION_ROUTE } from "../../domain/routing/Traffic.js"
 import { VERSION } from "../../domain/version.js"
 import type { Door } from "../../services/Router.js"
@@ -27,7 +28,7 @@ export interface DispatchContext {
 interface Destination {
   readonly callee: Callee
   /** How many leading segments of the path the function does not see. */
-  readonly trimmed: number
+  readonly trimmed: Route["trimmed"]
   readonly params: string
 }
 
@@ -126,14 +127,18 @@ export class Dispatcher {
     if (match === undefined) return void this.unmatched(call, path, table.allowed(host, segments))
 
     const { route, values } = match
-    call.countAs(route.path)
+    route.counted = call.countAs(route.path, route.counted)
     if (asked !== undefined && route.cors !== undefined) {
       const granted = preflightHeaders(route.cors, headers)
       if (granted !== undefined) return void call.send(wholeResponse(204, granted))
       return void call.refuse(refusal("origin_not_allowed", "the origin is not in the trigger's allowOrigins"))
     }
     call.cors = route.cors
-    return { callee: route.callees.next(), trimmed: route.trimmed, params: paramLines(route.params, values) }
+    return {
+      callee: route.sole ?? route.callees.next(),
+      trimmed: route.trimmed,
+      params: paramLines(route.params, values)
+    }
   }
 
   private unmatched(call: Call, path: string, allowed: ReadonlyArray<string> | undefined): void {
@@ -155,7 +160,7 @@ export class Dispatcher {
     body = call.caller.body
   ): Effect.Effect<void> {
     const { caller, incoming } = call
-    const path = trimmed === Infinity ? "/" : dropSegments(target.path, trimmed)
+    const path = trimmed === "all" ? "/" : dropSegments(target.path, trimmed)
     if (path !== "/" && reachesLoader(path)) {
       return Effect.sync(() => call.refuse(refusal("reserved_path", "a runtime would take this path for its own")))
     }

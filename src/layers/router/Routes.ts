@@ -3,7 +3,7 @@ import type { FissionFunction, HTTPTrigger, ObjectName } from "../../domain/obje
 import { Rotation } from "../../domain/routing/Rotation.js"
 import { compileRoute, missingFunction, type Route, routeWarning } from "../../domain/routing/route.js"
 import { RouteTable } from "../../domain/routing/RouteTable.js"
-import type { Traffic } from "../../domain/routing/Traffic.js"
+import type { RouteTraffic, Traffic } from "../../domain/routing/Traffic.js"
 import type { Change } from "../../services/Catalog.js"
 import type { Problems } from "../../services/Problems.js"
 import type { RouteStatus } from "../../services/RouterView.js"
@@ -11,7 +11,29 @@ import { Callee } from "./Callee.js"
 
 export interface ServedRoute extends Route {
   readonly callees: Rotation<Callee>
+  /** The function of a route that has just one. */
+  readonly sole: Callee | undefined
+  /** Where its last request was counted. */
+  counted: RouteTraffic | undefined
 }
+
+/** Spelled out, since V8 keeps the fields of a literal inside the object, and those added later apart from it. */
+const serve = (route: Route, entries: Rotation<Callee>["entries"]): ServedRoute => ({
+  methods: route.methods,
+  hostTemplate: route.hostTemplate,
+  cors: route.cors,
+  path: route.path,
+  params: route.params,
+  trimmed: route.trimmed,
+  sole: entries.length === 1 ? entries[0]?.[0] : undefined,
+  counted: undefined,
+  callees: new Rotation(entries),
+  trigger: route.trigger,
+  host: route.host,
+  exact: route.exact,
+  prefix: route.prefix,
+  functions: route.functions
+})
 
 /** Past this many changes in a batch, checking every route for shadows is cheaper than finding each one's neighbours. */
 const NEIGHBOURLY_MAX = 32
@@ -128,7 +150,7 @@ export class Routes {
           (callee) => [callee, weight] as const
         )
       )
-      return Either.map(Either.all(entries), (found) => Object.assign(route, { callees: new Rotation(found) }))
+      return Either.map(Either.all(entries), (found) => serve(route, found))
     })
   }
 
