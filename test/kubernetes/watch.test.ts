@@ -191,6 +191,16 @@ it("keeps its contents through an outage, reports it, and withdraws that", async
   await until("the problem is withdrawn", () => problems.list().length === 0)
 })
 
+it("reports no problem for a 410 after a short outage", async () => {
+  const { synced, next, problems } = await watching()
+  let request = await synced()
+  for (const status of [503, 503, 410]) {
+    request.json({ message: "not now" }, status)
+    request = await next()
+  }
+  expect([request.query.watch, problems.list()]).toEqual([undefined, []])
+})
+
 it("survives a defect in its user's code, and loses no event to it", async () => {
   let broken = true
   const { synced, next, get } = await watching((object) => {

@@ -170,8 +170,10 @@ export const mirror = <A>(
     })
 
     const recover = (error: KubeError): Effect.Effect<void> => {
+      // A watch that must list again is routine, even after other failures: it shows that the server is back.
+      const routine = needsList(error) && version !== undefined
       if (needsList(error)) version = undefined
-      if (++failures > FAILURES_TOLERATED) {
+      if (++failures > FAILURES_TOLERATED && !routine) {
         const kind = namespace === undefined ? "Cluster" : "Namespace"
         const hint = error.status === 404 ? " (are the CRDs installed?)" : ""
         const message = `cannot watch ${resource.plural}: ${error.message}${hint}`
