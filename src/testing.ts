@@ -1,6 +1,6 @@
 /** Fakes for tests of programs that use effission. Whatever is exported here is kept in every later release. */
-export { type FakePod, FakePods, type Script } from "./layers/testing/FakePods.js"
-export { FakeWarmPools } from "./layers/testing/FakeWarmPools.js"
-export { MemoryPodClient } from "./layers/testing/MemoryPodClient.js"
-export { testLayer } from "./layers/testing/testLayer.js"
+export { type FakePod, FakePods, type Script } from "./layers/memory/FakePods.js"
+export { FakeWarmPools } from "./layers/memory/FakeWarmPools.js"
+export { MemoryPodClient } from "./layers/memory/MemoryPodClient.js"
+export { testLayer } from "./layers/embedded/testLayer.js"
 export { PodHandlers } from "./services/PodHandlers.js"

@@ -1,10 +1,10 @@
 /** The body of `/status`. */
 import { type HistoryEntry, keyOf, safeText } from "./history.js"
 import type { ObjectName } from "./objects.js"
-import type { FunctionStatus, NamespaceStatus, Problem, WarmPoolStatus } from "./status.js"
+import type { FunctionStatus, NamespaceStatus, Problem, RouteStatus, WarmPoolStatus } from "./status.js"
 
 /** Running totals of the calls that a router has answered. */
-export interface Traffic {
+export interface CallTotals {
   readonly calls: number
   /** Those answered with a status of 400 or more. */
   readonly errors: number
@@ -12,16 +12,8 @@ export interface Traffic {
   readonly latencyMs: number
 }
 
-export interface RouteReport extends ObjectName {
-  readonly methods: ReadonlyArray<string>
-  readonly host: string
-  readonly path: string
-  readonly prefix: boolean
-  readonly functions: ReadonlyArray<{ readonly name: string; readonly weight: number }>
-}
-
 export interface FunctionReport extends FunctionStatus {
-  readonly traffic?: Traffic | undefined
+  readonly traffic?: CallTotals | undefined
   readonly lastColdStart?: HistoryEntry | undefined
 }
 
@@ -29,7 +21,7 @@ interface Lists {
   readonly namespaces: ReadonlyArray<NamespaceStatus>
   readonly problems: ReadonlyArray<Problem>
   readonly functions: ReadonlyArray<FunctionReport>
-  readonly routes: ReadonlyArray<RouteReport>
+  readonly routes: ReadonlyArray<RouteStatus>
   readonly warmPools: ReadonlyArray<WarmPoolStatus>
   /** Newest first. */
   readonly history: ReadonlyArray<HistoryEntry>
@@ -42,7 +34,7 @@ export interface Totals {
   readonly waiting: number
   readonly coldStarts: number
   readonly warmHits: number
-  readonly traffic?: Traffic | undefined
+  readonly traffic?: CallTotals | undefined
 }
 
 export interface Report extends Lists {
@@ -71,7 +63,7 @@ export interface Facts extends Omit<Lists, "functions"> {
   /** Functions that exist but have no pool yet. */
   readonly uncalled: ReadonlyArray<FunctionStatus>
   /** Absent where there is no router. */
-  readonly trafficOf: ((fn: ObjectName) => Traffic) | undefined
+  readonly trafficOf: ((fn: ObjectName) => CallTotals) | undefined
 }
 
 export const uncalledFunction = ({ namespace, name }: ObjectName, requestsPerPod: number): FunctionStatus => ({
@@ -134,7 +126,7 @@ const matching = (facts: Facts, { name, filter = "" }: Query): Lists => {
   const isNamed = (fn: ObjectName): boolean => name === undefined || name === fn.name || name === keyOf(fn)
   const found = (object: ObjectName): boolean => needle === "" || mentions(keyOf(object))
   const wanted = (fn: ObjectName): boolean => isNamed(fn) && found(fn)
-  const targetsOf = (route: RouteReport) => route.functions.map(({ name }) => ({ namespace: route.namespace, name }))
+  const targetsOf = (route: RouteStatus) => route.functions.map(({ name }) => ({ namespace: route.namespace, name }))
   return {
     namespaces: facts.namespaces,
     problems: facts.problems.filter(

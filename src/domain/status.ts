@@ -58,3 +58,14 @@ export const describeProblem = ({ file, line, kind, namespace, name, message }: 
 }
 
 export const isError = (problem: Problem): boolean => problem.severity !== "warning"
+
+/** A trigger that is being served. The name is the trigger's. */
+export interface RouteStatus extends ObjectName {
+  readonly methods: ReadonlyArray<string>
+  /** Empty for any. */
+  readonly host: string
+  readonly path: string
+  readonly prefix: boolean
+  /** In the trigger's namespace. */
+  readonly functions: ReadonlyArray<{ readonly name: string; readonly weight: number }>
+}

@@ -1,7 +1,8 @@
 /** How the page and the `status` command put figures and events into words. */
 import type { Phases } from "./events.js"
 import type { HistoryEntry } from "./history.js"
-import type { FunctionReport, RouteReport } from "./report.js"
+import type { FunctionReport } from "./report.js"
+import type { RouteStatus } from "./status.js"
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 })
 
@@ -38,6 +39,6 @@ export const detailOf = (entry: HistoryEntry): string => {
 
 export const slotsOf = (fn: FunctionReport): string => `${fn.activeRequests}/${fn.pods.length * fn.requestsPerPod}`
 
-export const pathOf = ({ host, path, prefix }: RouteReport): string => `${host}${path}${prefix ? "…" : ""}`
+export const pathOf = ({ host, path, prefix }: RouteStatus): string => `${host}${path}${prefix ? "…" : ""}`
 
-export const methodsOf = ({ methods }: RouteReport): string => methods.join(",") || "any"
+export const methodsOf = ({ methods }: RouteStatus): string => methods.join(",") || "any"

@@ -1,6 +1,6 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Either, Fiber } from "effect"
-import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { FakePods } from "../../src/layers/memory/FakePods.js"
 import { Executor } from "../../src/services/Executor.js"
 import { deploy, fakeCore, pass, runToEnd, settle } from "../support/core.js"
 

@@ -1,7 +1,7 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
 import { PodUnavailable, SpecializationFailed, statusOf } from "../../src/domain/errors.js"
-import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { FakePods } from "../../src/layers/memory/FakePods.js"
 import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { Executor } from "../../src/services/Executor.js"
 import { Problems } from "../../src/services/Problems.js"

@@ -1,6 +1,6 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
-import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { FakePods } from "../../src/layers/memory/FakePods.js"
 import { CatalogEditor } from "../../src/services/CatalogEditor.js"
 import { deploy, fakeCore, pass, runToEnd, settle } from "../support/core.js"
 import { environment, fissionFunction, literalPackage } from "../support/manifests.js"

@@ -3,7 +3,7 @@ import { Context, Effect, Either, Exit, Fiber, Layer, Option, Scope } from "effe
 import { decodeObject } from "../../src/domain/decode.js"
 import { claimLabels, specializedAnnotations } from "../../src/domain/kubernetes/marks.js"
 import { KubernetesWarmPools } from "../../src/layers/kubernetes/KubernetesWarmPools.js"
-import { MemoryCatalog } from "../../src/layers/MemoryCatalog.js"
+import { MemoryCatalog } from "../../src/layers/memory/MemoryCatalog.js"
 import { Leadership } from "../../src/services/Leadership.js"
 import { Problems } from "../../src/services/Problems.js"
 import { archiveSettings } from "../../src/services/settings/archives.js"

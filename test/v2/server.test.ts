@@ -8,7 +8,7 @@ import { PodUnavailable, SpecializationFailed } from "../../src/domain/errors.js
 import { keysOf, sign } from "../../src/domain/hmac.js"
 import { serveExecutor } from "../../src/http/executor/serve.js"
 import { DelegationServer } from "../../src/layers/remote/Lender.js"
-import { FakePods } from "../../src/layers/testing/FakePods.js"
+import { FakePods } from "../../src/layers/memory/FakePods.js"
 import { Problems } from "../../src/services/Problems.js"
 import { deploy, fakeCore, pass } from "../support/core.js"
 import { until } from "../support/until.js"

@@ -2,10 +2,11 @@ import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import { shortName } from "../../domain/objects.js"
 import { escapeControls } from "../../domain/redact.js"
+import type { RouteStatus } from "../../domain/status.js"
 import { painter } from "../../domain/style.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Project } from "../../services/Project.js"
-import { type RouteStatus, RouterView } from "../../services/RouterView.js"
+import { RouterView } from "../../services/RouterView.js"
 import { table } from "../status/table.js"
 
 type Row = ReadonlyArray<string>

@@ -14,7 +14,7 @@ import { Catalog } from "../../services/Catalog.js"
 import { CatalogEditor, type Manifest } from "../../services/CatalogEditor.js"
 import { type FunctionOptions, Functions } from "../../services/Functions.js"
 import { type FunctionHandler, PodHandlers } from "../../services/PodHandlers.js"
-import { FakeCluster, type FakePod } from "../testing/FakePods.js"
+import { FakeCluster, type FakePod } from "../memory/FakePods.js"
 
 const ENVIRONMENT = "effect-handlers"
 

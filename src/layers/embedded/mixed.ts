@@ -6,7 +6,7 @@ import { PodClient } from "../../services/PodClient.js"
 import { WarmPools } from "../../services/WarmPools.js"
 import { LocalWarmPools } from "../local/LocalWarmPools.js"
 import { PodClientLive } from "../podClient/PodClient.js"
-import { FakeCluster } from "../testing/FakePods.js"
+import { FakeCluster } from "../memory/FakePods.js"
 import { isHandlerEnvironment } from "./HandlerFunctions.js"
 
 /** Lays child processes beside the back end in memory: handlers stay there, and all other code runs in a runtime. */

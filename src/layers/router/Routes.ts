@@ -4,9 +4,9 @@ import { Rotation } from "../../domain/routing/Rotation.js"
 import { compileRoute, missingFunction, type Route, routeWarning } from "../../domain/routing/route.js"
 import { RouteTable } from "../../domain/routing/RouteTable.js"
 import type { RouteTraffic, Traffic } from "../../domain/routing/Traffic.js"
+import type { RouteStatus } from "../../domain/status.js"
 import type { Change } from "../../services/Catalog.js"
 import type { Problems } from "../../services/Problems.js"
-import type { RouteStatus } from "../../services/RouterView.js"
 import { Callee } from "./Callee.js"
 
 export interface ServedRoute extends Route {

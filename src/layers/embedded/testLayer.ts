@@ -1,9 +1,9 @@
 import type { ConfigError } from "effect/ConfigError"
 import * as Layer from "effect/Layer"
-import { type Effission, Engine, InMemory, type InstanceOptions, isolated } from "../embedded/instance.js"
-import { MemoryCatalog } from "../MemoryCatalog.js"
+import { type Effission, Engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
+import { MemoryCatalog } from "../memory/MemoryCatalog.js"
 import { ProblemsLive } from "../Problems.js"
-import type { FakePods } from "./FakePods.js"
+import type { FakePods } from "../memory/FakePods.js"
 
 /**
  * The real router and pool manager on pods that `FakePods` can delay, fail and kill. It uses no socket, process or
