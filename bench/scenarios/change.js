@@ -1,6 +1,7 @@
 // The router on real sockets, its Catalog edited in this process: no API server's and no file watch's delay counts.
 import { setTimeout as sleep } from "node:timers/promises"
 import { Effect, Layer, ManagedRuntime } from "effect"
+import { tuneForCalls } from "../../src/cli/tuneForCalls.js"
 import { serveRouter } from "../../src/http/router/serve.js"
 import { CoreLive } from "../../src/layers/core.js"
 import { LocalWarmPools } from "../../src/layers/local/LocalWarmPools.js"
@@ -31,6 +32,7 @@ const everything = MetricsLive.pipe(
 )
 
 export default async () => {
+  Effect.runSync(tuneForCalls)
   const runtime = ManagedRuntime.make(everything)
   atEnd(() => runtime.dispose())
   const apply = (...manifests) => runtime.runPromise(Effect.flatMap(CatalogEditor, ({ apply }) => apply(...manifests)))

@@ -1,6 +1,7 @@
 // The real Executor on fake pods. Every pod is busy and as many calls wait, so each release hands a slot to a waiter.
 import { setImmediate } from "node:timers/promises"
 import { Effect, ManagedRuntime } from "effect"
+import { tuneForCalls } from "../../src/cli/tuneForCalls.js"
 import { Executor } from "../../src/services/Executor.js"
 import { PoolCache } from "../../src/services/PoolCache.js"
 import { deploy, fakeCore } from "../../test/support/core.js"
@@ -67,6 +68,7 @@ const measure = async ({ count, cycle, status }) => {
 }
 
 export default async () => {
+  Effect.runSync(tuneForCalls)
   const rows = {}
   for (const driver of Object.keys(drivers)) {
     Object.assign(rows, await inRounds([await crowd(driver, 10), await crowd(driver, 10_000)], size(5, 1), measure))

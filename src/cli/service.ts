@@ -14,6 +14,7 @@ import { adminSettings } from "../services/settings/observe.js"
 import { backEndSettings, internalPortSettings, portSettings } from "../services/settings/ports.js"
 import { read } from "../services/settings/Setting.js"
 import { type Program, withDefaults } from "./command.js"
+import { tuneForCalls } from "./tuneForCalls.js"
 
 type Service = Effect.Effect<unknown, { readonly message: string }, Problems | Readiness | Scope.Scope>
 
@@ -32,7 +33,7 @@ const localDefaults = {
 export const runService = (name: string, { local, kubernetes }: BackEnds): Program =>
   Effect.flatMap(read(backEndSettings), ({ local: path }) =>
     Effect.promise(() => (path === "" ? kubernetes() : local(path))).pipe(
-      Effect.flatten,
+      Effect.flatMap((service) => Effect.zipRight(tuneForCalls, service)),
       Effect.scoped,
       Effect.provide(
         Layer.merge(ProblemsLive, ReadinessLive).pipe(

@@ -24,6 +24,7 @@ import { portSettings } from "../../services/settings/ports.js"
 import { routerSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
 import type { Program } from "../command.js"
+import { tuneForCalls } from "../tuneForCalls.js"
 import { announce } from "./announce.js"
 
 const everything = (path: string) =>
@@ -59,4 +60,5 @@ const serve = (path: string) =>
     )
   })
 
-export const run = (path: string): Program => Effect.provide(Effect.scoped(serve(path)), everything(path))
+export const run = (path: string): Program =>
+  Effect.zipRight(tuneForCalls, Effect.provide(Effect.scoped(serve(path)), everything(path)))
