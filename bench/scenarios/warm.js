@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { everyone, fastImage, OURS } from "../support/cluster.js"
 import { baselines, GO_PROXY, NO_PROXY, ONE_POD, onOneCore, served } from "../support/contenders.js"
 import { answers, atFixedRate, saturate, warmUp } from "../support/load.js"
+import { cpuOf } from "../support/processes.js"
 import { atLeast, atMost, inRounds, median, percentile, ratio, size } from "../support/results.js"
 
 const CPU = "CPU µs/request"
@@ -27,9 +28,12 @@ export default async () => {
     const full = await saturate(contender, 2)
     // Lets the last untaps and closes end.
     await sleep(300)
+    const spent = () => contender.pids.reduce((sum, pid) => sum + cpuOf(pid), 0)
+    const before = spent()
     const { latencies, failed } = await atFixedRate(contender.url, 1000, size(3, 1))
+    const light = contender.pids.length > 0 && { "CPU at 1,000/s": (spent() - before) / latencies.length }
     const latency = { "p50 ms": percentile(latencies, 50), "p99 ms": percentile(latencies, 99) }
-    return { ...full, ...latency, failed: full.failed + failed }
+    return { ...full, ...light, ...latency, failed: full.failed + failed }
   })
 
   const added = (name) => median(rows[name]["p99 ms"]) - median(rows[NO_PROXY]["p99 ms"])

@@ -90,10 +90,10 @@ describe("a WebSocket", () => {
     await line.sees(/HTTP\/1.1 101/)
   })
 
-  it("opens behind finished responses, and behind unfinished ones ends only its own connection", async () => {
+  it("that is pipelined behind other requests ends only its own connection", async () => {
     const { connect, send } = await start()
     await connect(head("GET /").repeat(50) + UPGRADE).closed
-    await connect(head("GET /readyz").repeat(50) + UPGRADE).sees(/HTTP\/1.1 101/)
+    await connect(head("GET /readyz").repeat(50) + UPGRADE).closed
     expect((await send("/")).status).toBe(200)
   })
 

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http"
 import type { Socket } from "node:net"
 import type { CallControl } from "../../domain/routing/exchange.js"
+import type { Batches } from "../../layers/batches.js"
 import type { CallerLine, NodeCaller } from "./NodeCaller.js"
 
 const PIPELINED_MAX = 1000
@@ -20,11 +21,11 @@ export class Line implements CallerLine {
   private control: CallControl | undefined
   private last: NodeCaller["response"] | undefined
   private readonly queue: Array<NodeCaller> = []
-  private advancing = false
 
   constructor(
     readonly socket: Socket,
-    private readonly handle: (caller: NodeCaller) => CallControl | undefined
+    private readonly handle: (caller: NodeCaller) => CallControl | undefined,
+    readonly batches: Batches
   ) {
     this.address = (socket.remoteAddress ?? "").replace(/^::ffff:(?=\d+\.)/, "")
   }
@@ -78,15 +79,14 @@ export class Line implements CallerLine {
     else last.once("finish", close)
   }
 
-  /** A loop, since a call that is answered at once comes back here through `finished`. */
   private advance(): void {
-    if (this.advancing) return
-    this.advancing = true
-    while (this.current === undefined && this.queue.length > 0 && !this.closing) {
-      const caller = (this.current = this.queue.shift() as NodeCaller)
+    if (this.current !== undefined || this.queue.length === 0 || this.closing) return
+    const caller = (this.current = this.queue.shift() as NodeCaller)
+    this.batches.afterReads(() => {
+      if (this.current !== caller) return
       const control = this.handle(caller)
+      // It may have been answered at once.
       if (this.current === caller) this.control = control
-    }
-    this.advancing = false
+    })
   }
 }

@@ -2,12 +2,14 @@ import type { IncomingMessage, ServerResponse } from "node:http"
 import type { Readable } from "node:stream"
 import { type Body, type Caller, type Head, isInterim, type Piece } from "../../domain/routing/exchange.js"
 import { fieldLines, pairsOf } from "../../domain/routing/fields.js"
+import type { Batches } from "../../layers/batches.js"
 
 /** What a call needs of the connection that it came on. */
 export interface CallerLine {
   readonly address: string
   /** Whether the connection ends after this response. */
   readonly closing: boolean
+  readonly batches: Batches
   drained(): void
   finished(): void
 }
@@ -87,15 +89,19 @@ export class NodeCaller implements Caller {
   }
 
   private end({ data, trailers }: Piece): true {
+    if (trailers !== undefined) this.response.addTrailers(pairsOf(trailers))
+    this.line.batches.afterFibers(() => this.writeLast(data))
+    return true
+  }
+
+  private writeLast(data: Piece["data"]): void {
     const { response } = this
-    if (trailers !== undefined) response.addTrailers(pairsOf(trailers))
     if (data === undefined) response.end()
     else if (data.length <= JOINED_MAX && Buffer.isBuffer(data)) response.end(data.toString("latin1"), "latin1")
     else response.end(data)
     // What is left of the body is read and dropped, so that the caller gets to read the response.
     if (this.body !== undefined && !this.request.readableEnded) this.request.removeAllListeners("data").resume()
     this.line.finished()
-    return true
   }
 
   private interim(head: Head): true {

@@ -3,6 +3,7 @@ import type { Socket } from "node:net"
 import type { Caller, Piece } from "../../domain/routing/exchange.js"
 import { headerOf, tokensOf } from "../../domain/routing/fields.js"
 import { type Refusal, refusal } from "../../domain/routing/refusal.js"
+import { makeBatches } from "../../layers/batches.js"
 import type { Door, Router } from "../../services/Router.js"
 import type { listenerSettings } from "../../services/settings/router.js"
 import type { Values } from "../../services/settings/Setting.js"
@@ -85,6 +86,7 @@ export const makeServer = (
   const { headersMax, headersMs, keepAliveMs } = settings
   const sweepMs = Math.max(50, Math.min(headersMs / 10, keepAliveMs / 10, 1000))
   const lines = new Map<Socket, Line>()
+  const batches = makeBatches()
   const server = createServer({
     IncomingMessage: Request,
     maxHeaderSize: headersMax,
@@ -157,7 +159,7 @@ export const makeServer = (
       refuseLine(socket, refusal("bad_request", "CONNECT is not served"))
     })
     .on("connection", (socket) => {
-      const line = new Line(socket, handle)
+      const line = new Line(socket, handle, batches)
       lines.set(socket, line)
       socket.on("close", () => {
         lines.delete(socket)

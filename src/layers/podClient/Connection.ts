@@ -3,9 +3,10 @@ import type { Alarm, Timers } from "../../domain/Agenda.js"
 import type { Pod } from "../../domain/pod.js"
 import type { Body, Piece } from "../../domain/routing/exchange.js"
 import type { Exchange, PodFailure, PodListener, PodRequest } from "../../services/PodClient.js"
+import type { Batches } from "../batches.js"
 import { ProtocolError, ResponseParser } from "./ResponseParser.js"
 
-export interface ConnectionPool {
+export interface ConnectionPool extends Batches {
   readonly timers: Timers
   readonly connectMs: number
   /** Every connection reads into this, since each read is used up before the next. */
@@ -119,7 +120,9 @@ export class Connection {
     const { method, target, lines, body, upgrade } = turn.request
     const head = `${method} ${target} HTTP/1.1\r\nHost: ${this.pod.address}\r\n${lines}${framingOf(turn.request)}\r\n`
     turn.listener.sending()
-    if (body === undefined || upgrade !== undefined) return void this.socket.write(head, "latin1")
+    if (body === undefined || upgrade !== undefined) {
+      return this.pool.afterFibers(() => this.turn === turn && this.socket.write(head, "latin1"))
+    }
     // A small body is at hand by the end of this turn of the event loop, and then shares the head's packet.
     this.socket.cork()
     this.socket.write(head, "latin1")
@@ -187,7 +190,7 @@ export class Connection {
     } else {
       this.close()
     }
-    listener.receive(piece)
+    this.pool.afterReads(() => listener.receive(piece))
   }
 
   private ended(): void {

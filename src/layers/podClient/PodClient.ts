@@ -5,6 +5,7 @@ import * as Scope from "effect/Scope"
 import { NO_EXCHANGE, PodClient, UNVOUCHED } from "../../services/PodClient.js"
 import { podClientSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
+import { makeBatches } from "../batches.js"
 import { makeTimers } from "../timers.js"
 import { Connection, type ConnectionPool } from "./Connection.js"
 
@@ -23,6 +24,7 @@ const make = Effect.gen(function* () {
     timers,
     connectMs,
     readBuffer: Buffer.allocUnsafeSlow(64 * 1024),
+    ...makeBatches(),
     idle: (connection) => byPod.get(connection.pod.uid)?.idle.push(connection),
     closed: (connection) => {
       const known = byPod.get(connection.pod.uid)
