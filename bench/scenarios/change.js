@@ -17,7 +17,7 @@ import { trigger } from "../../test/support/manifests.js"
 import { fastEnvironment, ONE_POD, served } from "../support/contenders.js"
 import { answers, atFixedRate, call, timed, warmUp } from "../support/load.js"
 import { atEnd, CORE, pin } from "../support/processes.js"
-import { atMost, inRounds, percentile, size } from "../support/results.js"
+import { atMost, inRounds, percentile, show, size } from "../support/results.js"
 import { routeAt } from "./routes.js"
 
 const SECONDS = 2
@@ -44,6 +44,7 @@ export default async () => {
   pin(process.pid, CORE.contender)
   await warmUp({ url })
 
+  const all = []
   let changes = 0
   /** Moves one route, and gives the ms until a call to its new path has been answered. */
   const change = async () => {
@@ -54,6 +55,7 @@ export default async () => {
     await timed(`${origin}/moved/${changes}/7`)
     const took = performance.now() - began
     if ((await call(origin + old.path)).status !== 404) throw new Error(`${old.path} is still served`)
+    all.push(took)
     return took
   }
 
@@ -78,5 +80,7 @@ export default async () => {
     atMost("slowest change, ms", Math.max(...row["live, slowest ms"]), 50),
     atMost("calls that failed meanwhile", Math.max(...row.failed), 0)
   ]
-  return { rows, targets }
+  const [first, ...later] = all
+  const note = `The first change took ${show(first)} ms, and the slowest of the other ${later.length}, ${show(Math.max(...later))} ms.`
+  return { rows, targets, note }
 }
