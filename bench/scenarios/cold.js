@@ -5,7 +5,7 @@ import { served } from "../support/contenders.js"
 import { routed, timed } from "../support/load.js"
 import { atMost, inRounds, percentile, size } from "../support/results.js"
 
-const ROUNDS = size(20, 3)
+const ROUNDS = size(40, 3)
 const COLUMN = "cold start ms"
 
 /** Each sample is the first call of a new function, on our Node.js image for all, when no pod is starting. */

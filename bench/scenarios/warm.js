@@ -1,11 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises"
+import { until } from "../../test/support/until.js"
 import { everyone, fastImage, OURS } from "../support/cluster.js"
 import { baselines, GO_PROXY, NO_PROXY, ONE_POD, onOneCore, served } from "../support/contenders.js"
-import { answers, atFixedRate, saturate, warmUp } from "../support/load.js"
+import { answers, atFixedRate, saturate, warmUp, wrk } from "../support/load.js"
 import { cpuOf } from "../support/processes.js"
 import { atLeast, atMost, inRounds, median, percentile, ratio, size } from "../support/results.js"
 
 const CPU = "CPU µs/request"
+const RATE = 1000
+/** A contender that cannot keep well ahead of the rate would show only its growing queue. */
+const HEADROOM = 1.5
+
+/** The µs of CPU that the processes use during the work, and its result. */
+const spentOn = async (pids, work) => {
+  const total = () => pids.reduce((sum, pid) => sum + cpuOf(pid), 0)
+  const before = total()
+  const result = await work()
+  return [total() - before, result]
+}
 
 export default async () => {
   const image = await fastImage()
@@ -23,17 +35,27 @@ export default async () => {
   const routers = sites.map((site) => onOneCore({ ...site, url: `${site.origin}/hello` }))
   const contenders = [...(await baselines(`${pod.status.podIP}:8888`)), ...routers]
 
-  for (const contender of contenders) await warmUp(contender)
-  const rows = await inRounds(contenders, size(5, 1), async (contender) => {
-    const full = await saturate(contender, 2)
-    // Lets the last untaps and closes end.
-    await sleep(300)
-    const spent = () => contender.pids.reduce((sum, pid) => sum + cpuOf(pid), 0)
-    const before = spent()
-    const { latencies, failed } = await atFixedRate(contender.url, 1000, size(3, 1))
-    const light = contender.pids.length > 0 && { "CPU at 1,000/s": (spent() - before) / latencies.length }
-    const latency = { "p50 ms": percentile(latencies, 50), "p99 ms": percentile(latencies, 99) }
-    return { ...full, ...light, ...latency, failed: full.failed + failed }
+  // The contenders share a core, so the backlog of one must be gone before the next is measured.
+  const pids = [...new Set(contenders.flatMap(({ pids }) => pids))]
+  const quiet = () => until("every contender is idle", async () => (await spentOn(pids, () => sleep(200)))[0] < 20_000)
+
+  const keepUp = new Set()
+  for (const contender of contenders) {
+    await quiet().then(() => warmUp(contender))
+    if ((await wrk(contender, 1)).rate > RATE * HEADROOM) keepUp.add(contender)
+  }
+  const rows = await inRounds(contenders, size(7, 1), async (contender) => {
+    const { failed, ...full } = await quiet().then(() => saturate(contender, 2))
+    if (!keepUp.has(contender)) return { ...full, failed }
+    await quiet()
+    const [spent, light] = await spentOn(contender.pids, () => atFixedRate(contender.url, RATE, size(3, 1)))
+    return {
+      ...full,
+      ...(spent > 0 && { "CPU at 1,000/s": spent / light.latencies.length }),
+      "p50 ms": percentile(light.latencies, 50),
+      "p99 ms": percentile(light.latencies, 99),
+      failed: failed + light.failed
+    }
   })
 
   const added = (name) => median(rows[name]["p99 ms"]) - median(rows[NO_PROXY]["p99 ms"])

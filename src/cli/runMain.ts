@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
+import * as RuntimeFlags from "effect/RuntimeFlags"
 
 /** Under `npm start` one Ctrl-C arrives twice: from the terminal, and passed on by npm. */
 const ECHO_MS = 500
@@ -22,7 +23,8 @@ export const runMain = (program: Effect.Effect<unknown, { readonly message: stri
   // A program may wait for nothing but a signal.
   setInterval(() => {}, 2 ** 31 - 1)
 
-  const fiber = Effect.runFork(program)
+  // Nothing reads Effect's own fiber metrics, and a cold start would wait for their labels to be hashed.
+  const fiber = Effect.runFork(Effect.provide(program, RuntimeFlags.disableRuntimeMetrics))
   let signalledAt: number | undefined
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(signal, () => {
