@@ -45,7 +45,9 @@ export default async () => {
     if ((await wrk(contender, 1)).rate > RATE * HEADROOM) keepUp.add(contender)
   }
   const rows = await inRounds(contenders, size(7, 1), async (contender) => {
-    const { failed, ...full } = await quiet().then(() => saturate(contender, 2))
+    // It has rested for half a minute, in which its heap has shrunk.
+    await quiet().then(() => wrk(contender, 1))
+    const { failed, ...full } = await saturate(contender, 2)
     if (!keepUp.has(contender)) return { ...full, failed }
     await quiet()
     const [spent, light] = await spentOn(contender.pids, () => atFixedRate(contender.url, RATE, size(3, 1)))

@@ -28,7 +28,9 @@ export const inRounds = async (contenders, rounds, measure) => {
   return rows
 }
 
-export const ratio = (rows, column, name, other) => median(rows[name][column]) / median(rows[other][column])
+/** The median of each round's ratio, since the machine's speed drifts from one round to the next. */
+export const ratio = (rows, column, name, other) =>
+  median(rows[name][column].map((value, round) => value / rows[other][column][round]))
 
 export const atMost = (what, value, limit) => ({ what, value, target: `at most ${show(limit)}`, met: value <= limit })
 
