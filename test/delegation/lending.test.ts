@@ -58,6 +58,27 @@ describe("a delegated slot", () => {
     expect(call.pod).toBe("pod2")
   })
 
+  it("is waited for again after an update cut an earlier round of probes short", () => {
+    const rig = new Rig()
+    const [a, b] = [rig.router("a"), rig.router("b")]
+    const askWhileSilent = (holder, asker) => {
+      rig.pass(3000)
+      holder.stalled = true
+      const call = asker.call()
+      rig.pass(500)
+      holder.stalled = false
+      return call
+    }
+    a.use()
+    const first = askWhileSilent(a, b)
+    rig.executor.define("two")
+    rig.pass(500)
+    first.end()
+    const second = askWhileSilent(b, a)
+    rig.pass(500)
+    expect([second.pod, rig.made]).toEqual(["pod2", 2])
+  })
+
   it("is recalled when its pod idles out, and not while it is in use", () => {
     const rig = new Rig({ idleMs: 5000 })
     const router = rig.router("a")

@@ -52,6 +52,7 @@ export class Starter {
   private notBefore = -Infinity
   private lastError: StartError | undefined
   private refusing = false
+  private probing = false
 
   constructor(private readonly pool: Pool) {
     this.alarm = pool.books.timers.alarm(() => this.review())
@@ -76,29 +77,12 @@ export class Starter {
   }
 
   review(): void {
-    const { pool } = this
-    const now = (this.reviewedAt = pool.books.timers.now())
+    const now = (this.reviewedAt = this.pool.books.timers.now())
     this.alarm.cancel()
-    const blueprint = pool.isOpen ? Either.getOrUndefined(pool.definition.blueprint) : undefined
-    const { waiting, policy, readyCount } = pool
-    const forMinimum = policy.minPods - readyCount - this.starts.size
-    if (blueprint === undefined || (waiting === 0 && forMinimum <= 0)) return pool.loans.concluded(now, false)
-    if (now < this.notBefore) return this.alarm.set(this.notBefore)
-
-    // Waiting never helps a onceOnly call, so once its code is known to load there are no rounds.
-    if (policy.onceOnly && this.coldMs.value > 0 && this.failures === 0) this.allowance = Infinity
-    else if (this.starts.size === 0) this.allowance = Math.max(1, readyCount)
-    const room = Math.min(this.allowance, policy.concurrency - readyCount - this.starts.size)
-    if (room <= 0) return
-
-    const forCalls = this.podsForCalls(now, waiting)
-    for (let index = 0; index < Math.min(room, Math.max(forCalls, forMinimum)); index++) {
-      const start = new Start(pool, blueprint, this.reason(index < forCalls), pool.firstWaiter?.trace, now)
-      this.starts.add(start)
-      this.allowance--
-      pool.books.begin(start)
-    }
-    if (waiting > 0 && readyCount > 0) this.alarm.set(now + REVIEW_MS)
+    this.probing = false
+    this.startWanted(now)
+    // Answers that were left standing would pass for the present state at the next review, however late.
+    if (!this.probing) this.pool.loans.concluded(now, false)
   }
 
   succeeded(start: Start, now: number): void {
@@ -143,11 +127,36 @@ export class Starter {
       this.pool.books.output.cancel(start)
     }
     this.starts.clear()
+    this.pool.loans.concluded(this.reviewedAt, false)
     this.alarm.cancel()
     this.failures = this.mishaps = 0
     this.notBefore = -Infinity
     this.lastError = undefined
     this.refusing = false
+  }
+
+  private startWanted(now: number): void {
+    const { pool } = this
+    const blueprint = pool.isOpen ? Either.getOrUndefined(pool.definition.blueprint) : undefined
+    const { waiting, policy, readyCount } = pool
+    const forMinimum = policy.minPods - readyCount - this.starts.size
+    if (blueprint === undefined || (waiting === 0 && forMinimum <= 0)) return
+    if (now < this.notBefore) return this.alarm.set(this.notBefore)
+
+    // Waiting never helps a onceOnly call, so once its code is known to load there are no rounds.
+    if (policy.onceOnly && this.coldMs.value > 0 && this.failures === 0) this.allowance = Infinity
+    else if (this.starts.size === 0) this.allowance = Math.max(1, readyCount)
+    const room = Math.min(this.allowance, policy.concurrency - readyCount - this.starts.size)
+    if (room <= 0) return
+
+    const forCalls = this.podsForCalls(now, waiting)
+    for (let index = 0; index < Math.min(room, Math.max(forCalls, forMinimum)); index++) {
+      const start = new Start(pool, blueprint, this.reason(index < forCalls), pool.firstWaiter?.trace, now)
+      this.starts.add(start)
+      this.allowance--
+      pool.books.begin(start)
+    }
+    if (waiting > 0 && readyCount > 0) this.alarm.set(now + REVIEW_MS)
   }
 
   private podsForCalls(now: number, waiting: number): number {
@@ -173,7 +182,8 @@ export class Starter {
     const backlog = podsForBacklog({ waiting, ages, requestsPerPod, callMs: pool.callMs.value, coldMs })
     const steady = Math.ceil(Math.min(this.pressure.slotsLacking(now, ages.length), waiting) / requestsPerPod)
     const wanted = Math.max(backlog, steady) - this.starts.size
-    if (wanted > 0 && !pool.loans.confirmed(now)) return 0
+    this.probing = wanted > 0 && !pool.loans.confirmed(now)
+    if (this.probing) return 0
     pool.loans.concluded(now, wanted > 0)
     return wanted
   }
