@@ -29,6 +29,7 @@ export const ExecutorLive: Layer.Layer<
     const pools = yield* WarmPools
     const leadership = yield* Leadership
     const coldStart = yield* makeColdStart
+    ledger.leads = leadership.isConfirmed
     const cancels = new Map<Start, Effect.Effect<void>>()
 
     const carryOut = (order: Order): Effect.Effect<unknown> => {

@@ -19,6 +19,8 @@ import { WarmPools } from "../services/WarmPools.js"
 interface Stay {
   readonly name: string
   state: NamespaceStatus["state"]
+  /** It was added while an earlier stay still drained. */
+  readonly follows: boolean
   /** The outcome of the latest attempt to open it. */
   opened: Deferred.Deferred<void, NamespaceUnavailable>
   /** Opened when its Environments change, and when it is removed. */
@@ -105,6 +107,7 @@ export const NamespacesLive: Layer.Layer<Namespaces, never, Catalog | PoolCache 
         const stay: Stay = {
           name,
           state: "starting",
+          follows: previous !== undefined,
           opened: Deferred.unsafeMake(FiberId.none),
           stirred: Effect.unsafeMakeLatch(),
           removed: Effect.unsafeMakeLatch(),
@@ -147,7 +150,7 @@ export const NamespacesLive: Layer.Layer<Namespaces, never, Catalog | PoolCache 
 
       const firstAttempts = Effect.suspend(() =>
         Effect.forEach(
-          [...stays.values()].filter((stay) => stay.state === "starting").map((stay) => stay.opened),
+          [...stays.values()].filter((stay) => stay.state === "starting" && !stay.follows).map((stay) => stay.opened),
           Effect.ignore,
           { discard: true }
         )

@@ -6,5 +6,5 @@ import { Leadership } from "../services/Leadership.js"
 /** For an executor with no rival. Its epoch is the time it started. */
 export const SoleLeader: Layer.Layer<Leadership> = Layer.effect(
   Leadership,
-  Effect.map(Clock.currentTimeMillis, (epoch) => ({ epoch, confirmed: Effect.void }))
+  Effect.map(Clock.currentTimeMillis, (epoch) => ({ epoch, confirmed: Effect.void, isConfirmed: () => true }))
 )

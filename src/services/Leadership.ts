@@ -9,5 +9,7 @@ export class Leadership extends Context.Tag("effission/Leadership")<
     readonly epoch: number
     /** Waits while the leader cannot renew its Lease. No pod is started or deleted without passing this. */
     readonly confirmed: Effect.Effect<void>
+    /** Whether `confirmed` would pass now. */
+    readonly isConfirmed: () => boolean
   }
 >() {}

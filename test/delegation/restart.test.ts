@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest"
+import { notServed } from "../../src/domain/errors.js"
 import { fn, GRACE_MS, Rig } from "./rig.js"
 
 describe("with the executor away", () => {
@@ -122,6 +123,28 @@ describe("a new executor", () => {
     expect(waiting.pod).toBeUndefined()
     rig.pass(1001)
     expect(waiting.pod).toBe("pod1")
+  })
+
+  it("does not count it while another executor may lead, since the slot's router may have gone there", () => {
+    const { rig, b } = restarted()
+    rig.executor.ledger.leads = () => false
+    const waiting = b.connect().call()
+    rig.pass(2 * GRACE_MS)
+    expect(waiting.pod).toBeUndefined()
+    rig.executor.ledger.leads = () => true
+    rig.pass(GRACE_MS + 1000)
+    expect(waiting.pod).toBe("pod1")
+  })
+
+  it("counts it although a namespace is removed and added again as it starts, and waits for its old pod", () => {
+    const { rig } = restarted({}, ["slow", "back"])
+    const { ledger } = rig.executor
+    ledger.setGate("back", notServed("back"))
+    ledger.setGate("back", "opening")
+    ledger.setGate("slow", "open")
+    ledger.drain(fn.namespace, { _tag: "NamespaceRemoved" })
+    rig.pass(GRACE_MS + 1000)
+    expect(rig.executor.ended).toEqual(["pod1: NamespaceRemoved"])
   })
 
   it("starts no pod for a slot whose router needs a few seconds to come back, but does not wait out the grace", () => {

@@ -91,11 +91,13 @@ it.scoped("while the API server is away the leader is unconfirmed, and afterward
   Effect.gen(function* () {
     const server = fakeApiServer()
     const [a, b] = [yield* executor(server, "a"), yield* executor(server, "b")]
-    const { confirmed } = yield* a.leadership
+    const { confirmed, isConfirmed } = yield* a.leadership
     server.intercept = () => refuse(0)
     yield* pass(7_000, 500)
     yield* confirmed
+    expect(isConfirmed()).toBe(true)
     yield* pass(2_000, 500)
+    expect(isConfirmed()).toBe(false)
     const waiting = yield* Effect.fork(confirmed)
     yield* pass(30_000, 500)
     expect(waiting.unsafePoll()).toBe(null)

@@ -32,7 +32,10 @@ const waitingFor = (reason) => running("", { ready: false, state: { waiting: { r
 const start = (environments = [node()], server = fakeApiServer(), settings = {}) =>
   Effect.gen(function* () {
     const leader = Effect.unsafeMakeLatch(true)
-    const below = Layer.mergeAll(MemoryCatalog, Layer.succeed(Leadership, { epoch: 1, confirmed: leader.await }))
+    const below = Layer.mergeAll(
+      MemoryCatalog,
+      Layer.succeed(Leadership, { epoch: 1, confirmed: leader.await, isConfirmed: () => true })
+    )
     const layer = KubernetesWarmPools.pipe(Layer.provide(below), Layer.provideMerge(server.layer(settings)))
     const scope = yield* Scope.make()
     yield* Effect.addFinalizer(() => runToEnd(Scope.close(scope, Exit.void), 500).pipe(Effect.interruptible))

@@ -56,7 +56,7 @@ export class ExecutorNode implements Server {
     const backEnd = Layer.mergeAll(
       Layer.provide(FakeWarmPoolsOnCluster, Layer.succeedContext(site.cluster.context)),
       Layer.succeed(Catalog, this.view.catalog),
-      Layer.succeed(Leadership, { epoch: this.epoch, confirmed: this.confirmed.await }),
+      Layer.succeed(Leadership, { epoch: this.epoch, confirmed: this.confirmed.await, isConfirmed: () => this.renews }),
       ProblemsLive
     )
     return Layer.scopedDiscard(observe).pipe(Layer.provideMerge(CoreLive), Layer.provideMerge(backEnd))

@@ -4,7 +4,7 @@ import { expect, it } from "vitest"
 import { clusterFaults, edits, processFaults } from "./faults.js"
 import { simulate } from "./simulate.js"
 
-const FIXED_SEEDS = 150
+const FIXED_SEEDS = 200
 
 const MUST_OCCUR = [
   ...Object.keys({ ...processFaults, ...clusterFaults, ...edits }).map((name) => `fault ${name}`),

@@ -42,6 +42,8 @@ const absent = (fn: ObjectName): Definition => ({ blueprint: Either.left(functio
 export class Ledger implements Desk<Slot>, Books {
   readonly lobby: Lobby<Slot>
   readonly pools = new NameMap<Pool>()
+  /** False while another executor may have taken over. */
+  leads: () => boolean = () => true
   private readonly entries = new Map<string, PodEntry>()
   private readonly gates = new Map<string, Gate>()
   /** Per namespace, the starts and pods that have not been seen to their end. */
@@ -59,7 +61,7 @@ export class Ledger implements Desk<Slot>, Books {
   }
 
   get reachable(): boolean {
-    return !this.awaited?.size
+    return !this.awaited?.size && this.leads()
   }
 
   enter(fn: ObjectName, trace: TraceParent | undefined, releaseLagMs: number): Ticket<Slot> {
@@ -93,10 +95,11 @@ export class Ledger implements Desk<Slot>, Books {
 
   /** Undefined forgets the namespace, which is then not served. */
   setGate(namespace: string, gate: Gate | undefined): void {
+    // One that is back before its old pods have gone is not waited for, since those pods wait for the routers.
+    if (gate === "opening" && !this.gates.has(namespace)) this.awaited?.add(namespace)
+    else if (this.awaited?.delete(namespace) && this.awaited.size === 0) this.awaited = undefined
     if (gate === undefined) this.gates.delete(namespace)
     else this.gates.set(namespace, gate)
-    if (gate === "opening") this.awaited?.add(namespace)
-    else if (this.awaited?.delete(namespace) && this.awaited.size === 0) this.awaited = undefined
     for (const pool of this.pools.in(namespace)) {
       pool.gate = gate
       pool.advance()

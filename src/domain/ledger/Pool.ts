@@ -22,7 +22,7 @@ export interface Books {
   readonly limits: LedgerLimits
   readonly lobby: Lobby<Slot>
   readonly output: LedgerOutput
-  /** False while the executor starts, and routers cannot yet announce their slots. */
+  /** False while routers cannot announce their slots here: the executor is starting, or they may have another. */
   readonly reachable: boolean
   begin(start: Start): void
   end(entry: PodEntry): void

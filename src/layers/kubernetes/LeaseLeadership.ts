@@ -192,8 +192,9 @@ export const LeaseLeadership: Layer.Layer<Leadership | Tenure, ConfigError.Confi
           Effect.forkScoped
         )
 
+      const isConfirmed = (): boolean => now() < confirmedUntil
       const confirmed: Effect.Effect<void> = Effect.suspend(() => {
-        if (now() < confirmedUntil) return Effect.void
+        if (isConfirmed()) return Effect.void
         renewed.unsafeClose()
         return Effect.zipRight(renewed.await, confirmed)
       })
@@ -201,7 +202,9 @@ export const LeaseLeadership: Layer.Layer<Leadership | Tenure, ConfigError.Confi
       yield* keepUp("cannot be renewed", leaseMs / 6, renew)
       const label = Effect.zipRight(confirmed, takeLeaderLabel(pod, election.installation))
       yield* keepUp("the leader's pod cannot be labelled", LABEL_CHECK_MS, label)
-      return Context.make(Leadership, { epoch, confirmed }).pipe(Context.add(Tenure, { lost: Deferred.await(lost) }))
+      return Context.make(Leadership, { epoch, confirmed, isConfirmed }).pipe(
+        Context.add(Tenure, { lost: Deferred.await(lost) })
+      )
     })
   )
 
