@@ -71,7 +71,7 @@ export default async () => {
   Effect.runSync(tuneForCalls)
   const rows = {}
   for (const driver of Object.keys(drivers)) {
-    Object.assign(rows, await inRounds([await crowd(driver, 10), await crowd(driver, 10_000)], size(5, 1), measure))
+    Object.assign(rows, await inRounds([await crowd(driver, 10), await crowd(driver, 10_000)], size(15, 1), measure))
   }
   const growth = (driver) =>
     atMost(`CPU, ${driver}, 10,000 ÷ 10`, ratio(rows, COLUMN, nameOf(driver, 10_000), nameOf(driver, 10)), 2)

@@ -70,7 +70,7 @@ export default async () => {
   }
 
   // The base is taken after the same churn, when the code is compiled and the bounded history is full.
-  const base = await churn(size(150_000, 10_000))
+  const base = await churn(size(1_000_000, 10_000))
   const from = totals.namespaces
   const end = await churn(size(1_000_000, 30_000))
 

@@ -2,7 +2,7 @@
 import { cleanUp } from "./processes.js"
 import { report } from "./results.js"
 
-const LIMIT_MS = 600_000
+const LIMIT_MS = 900_000
 
 const leave = (code) => cleanUp().then(() => process.exit(code))
 
