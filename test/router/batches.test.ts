@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import { expect, it } from "vitest"
-import { makeBatches } from "../../src/layers/batches.js"
+import { makeBatches } from "../../src/services/batches.js"
 
 it("routes every call before it writes for any, and keeps their order", async () => {
   const { afterReads, afterFibers } = makeBatches()

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http"
 import type { Socket } from "node:net"
 import type { CallControl } from "../../domain/routing/exchange.js"
-import type { Batches } from "../../layers/batches.js"
+import type { Batches } from "../../services/batches.js"
 import type { CallerLine, NodeCaller } from "./NodeCaller.js"
 
 const PIPELINED_MAX = 1000

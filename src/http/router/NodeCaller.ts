@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http"
 import type { Readable } from "node:stream"
 import { type Body, type Caller, type Head, isInterim, type Piece } from "../../domain/routing/exchange.js"
 import { fieldLines, pairsOf } from "../../domain/routing/fields.js"
-import type { Batches } from "../../layers/batches.js"
+import type { Batches } from "../../services/batches.js"
 
 /** What a call needs of the connection that it came on. */
 export interface CallerLine {

@@ -3,7 +3,7 @@ import type { Alarm, Timers } from "../../domain/Agenda.js"
 import type { Pod } from "../../domain/pod.js"
 import type { Body, Piece } from "../../domain/routing/exchange.js"
 import type { Exchange, PodFailure, PodListener, PodRequest } from "../../services/PodClient.js"
-import type { Batches } from "../batches.js"
+import type { Batches } from "../../services/batches.js"
 import { ProtocolError, ResponseParser } from "./ResponseParser.js"
 
 export interface ConnectionPool extends Batches {

@@ -5,7 +5,7 @@ import * as Scope from "effect/Scope"
 import { NO_EXCHANGE, PodClient, UNVOUCHED } from "../../services/PodClient.js"
 import { podClientSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
-import { makeBatches } from "../batches.js"
+import { makeBatches } from "../../services/batches.js"
 import { makeTimers } from "../timers.js"
 import { Connection, type ConnectionPool } from "./Connection.js"
 
