@@ -116,6 +116,12 @@ describe.runIf(ownCluster)("pools", () => {
     await team.apply(team.manifests.environment(1, { name: "node", command: ["node", "-e", listen] }))
     await eventually("it is ready", () => team.pool().ready === 1)
     const before = namesOf(await podsOf(team.namespace))
+    // Only a kubelet that is done with starting the pod acts on the first deletion before it hears of ours.
+    await eventually("it has settled", async () =>
+      (await podsOf(team.namespace)).some(
+        (pod) => isReady(pod) && Date.now() - Date.parse(pod.status.startTime) > 6_000
+      )
+    )
     await team.apply(team.manifests.environment(0))
     const gone = async () => !namesOf(await podsOf(team.namespace)).some((name) => before.includes(name))
     await eventually("it is gone", gone, 40_000)

@@ -325,6 +325,38 @@ it.scoped("keeps a claim whose answer was lost, and deletes it through an outage
   })
 )
 
+const deletedByAnother = { metadata: { deletionTimestamp: "2030-01-01T00:06:00Z", deletionGracePeriodSeconds: 360 } }
+const graces = (server) =>
+  server.requests.filter(({ method }) => method === "DELETE").map(({ body }) => body.gracePeriodSeconds)
+
+it.scoped("ends a generic pod at once when someone else deletes it with a long grace", () =>
+  Effect.gen(function* () {
+    const { server, replica } = yield* start()
+    server.edit(replica(), deletedByAnother)
+    yield* settle
+    expect(graces(server)).toEqual([0])
+  })
+)
+
+it.scoped.each([
+  ["before", [0]],
+  ["as", [1, 0]]
+])("ends a claimed pod that someone else deletes %s it has drained, and no sooner", ([when, expected]) =>
+  Effect.gen(function* () {
+    const { server, claim, replica, pools } = yield* start()
+    const object = replica()
+    const pod = yield* Fiber.join(yield* claim())
+    const deleteIt = Effect.sync(() => server.edit(object, deletedByAnother))
+    if (when === "before") yield* deleteIt
+    else server.intercept = ({ body }, proceed) => (body?.gracePeriodSeconds === 1 ? deleteIt : proceed)
+    yield* pass(1_000)
+    expect(graces(server)).toEqual([])
+    yield* runToEnd(pools.delete(pod), 100)
+    yield* settle
+    expect([graces(server), server.list("Pod")]).toEqual([expected, []])
+  })
+)
+
 it.scoped("leaves alone a pod that another executor claimed first", () =>
   Effect.gen(function* () {
     const { server, claim, replica, pools } = yield* start()

@@ -26,7 +26,7 @@ import { deletePod, makeChores } from "./pools/chores.js"
 import { makeMarkSpecialized, markClaimed } from "./pools/claimMarks.js"
 import { callFetcher } from "./pools/fetcherClient.js"
 import { readPoolOptions } from "./pools/options.js"
-import { type Claim, DRAINED_GRACE_SECONDS } from "./pools/Site.js"
+import { type Claim, DRAINED_GRACE_SECONDS, LINGERING_GRACE_SECONDS } from "./pools/Site.js"
 import { makeSites } from "./pools/sites.js"
 import { sweepForever } from "./pools/sweep.js"
 import { takePod } from "./pools/takePod.js"
@@ -120,8 +120,8 @@ export const KubernetesWarmPools: Layer.Layer<
       const marked = mark && (yield* Fiber.interrupt(mark))
       // It is gone, or another executor's.
       if (marked !== undefined && Exit.exists(marked, (ours) => !ours)) return
-      // The kubelet would let a preStop hook that has begun run on, and the pod would hold its quota meanwhile.
-      const graceSeconds = taken?.lingering ? 0 : DRAINED_GRACE_SECONDS
+      if (taken !== undefined) taken.drained = true
+      const graceSeconds = taken?.lingering ? LINGERING_GRACE_SECONDS : DRAINED_GRACE_SECONDS
       const source = `pod ${pod.uid}`
       for (let failures = 1; ; failures++) {
         const result = yield* Effect.either(deletePod(write, pod, graceSeconds))

@@ -20,6 +20,8 @@ export interface Claim {
   readonly lost: Effect.Latch
   /** Someone else has deleted it, with a long grace. */
   lingering: boolean
+  /** Its calls have ended, and our own deletion is under way. */
+  drained: boolean
 }
 
 /** What a Site asks to have done. None of it blocks. */
@@ -32,6 +34,11 @@ export interface Chores {
 
 /** For a pod that no call is known to use. The kubelet needs a second to end it in order. */
 export const DRAINED_GRACE_SECONDS = 1
+/**
+ * For such a pod when someone else has deleted it with a long grace. The kubelet ignores a shorter one once it has begun,
+ * so a preStop hook, or a runtime that ignores SIGTERM, would hold the pod's quota until the long one ends.
+ */
+export const LINGERING_GRACE_SECONDS = 0
 /** For a claimed pod that we cannot adopt. Its executor may have lent a slot just before it died. */
 const STRAY_GRACE_SECONDS = 30
 /** The quota controller needs a moment to count a pod as gone. */
@@ -51,7 +58,8 @@ export class Site {
   /** Until the Environments are known, no pool may be taken for a leftover. */
   environmentCount: number | undefined
   closed = false
-  private readonly discarded = new Set<string>()
+  /** With the shortest grace that we have asked for. */
+  private readonly discarded = new Map<string, number>()
   private readonly losses = makeListeners<{ readonly uid: string; readonly loss: PodLoss }>()
 
   constructor(
@@ -99,7 +107,7 @@ export class Site {
   }
 
   claim(view: PodView): Claim {
-    const claim: Claim = { view, loss: Option.none(), lost: Effect.unsafeMakeLatch(), lingering: false }
+    const claim: Claim = { view, loss: Option.none(), lost: Effect.unsafeMakeLatch(), lingering: false, drained: false }
     this.claims.set(view.uid, claim)
     this.pools.get(view.pool)?.generic.delete(view.uid)
     return claim
@@ -119,8 +127,8 @@ export class Site {
   }
 
   discard(view: PodView, graceSeconds: number): void {
-    if (this.discarded.has(view.uid)) return
-    this.discarded.add(view.uid)
+    if ((this.discarded.get(view.uid) ?? Infinity) <= graceSeconds) return
+    this.discarded.set(view.uid, graceSeconds)
     this.pools.get(view.pool)?.generic.delete(view.uid)
     this.chores.discard(view, graceSeconds)
   }
@@ -131,9 +139,11 @@ export class Site {
     if (after === undefined) return
     const { uid, graceSeconds } = after
     if ((graceSeconds ?? Infinity) <= DRAINED_GRACE_SECONDS) this.ending.add(uid)
+    const lingering = (graceSeconds ?? 0) > DRAINED_GRACE_SECONDS
     const claim = this.claims.get(uid)
     if (claim !== undefined) {
-      claim.lingering = (graceSeconds ?? 0) > DRAINED_GRACE_SECONDS
+      claim.lingering ||= lingering
+      if (lingering && claim.drained) this.discard(after, LINGERING_GRACE_SECONDS)
       return this.lose(uid, lossOf(claim.view, after))
     }
     const pool = this.pool(after.pool)
@@ -141,9 +151,8 @@ export class Site {
     if (after.generic && isLive(after) && !this.discarded.has(uid)) pool.generic.set(uid, after)
     else {
       pool.generic.delete(uid)
-      // A generic pod has no work to finish, but a runtime that ignores SIGTERM would sit out the whole grace.
-      if (after.generic && !this.ending.has(uid)) this.discard(after, DRAINED_GRACE_SECONDS)
-      if (!after.generic && graceSeconds === undefined) this.discard(after, STRAY_GRACE_SECONDS)
+      if (after.generic && lingering) this.discard(after, LINGERING_GRACE_SECONDS)
+      if (graceSeconds === undefined) this.discard(after, after.generic ? DRAINED_GRACE_SECONDS : STRAY_GRACE_SECONDS)
     }
     pool.dispatch()
     this.chores.tend(pool)
