@@ -25,7 +25,8 @@ const run = async (cwd: string, command: string, ...args: Array<string>) => {
     throw new Error(`${error.message}\n${error.stdout}`)
   }
 }
-const install = (cwd: string, ...what: Array<string>) => run(cwd, "npm", "install", "--no-audit", "--no-fund", ...what)
+const install = (cwd: string, ...what: Array<string>) =>
+  run(cwd, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...what)
 const tsc = (cwd: string, ...args: Array<string>) => run(cwd, join(root, "node_modules/.bin/tsc"), ...args)
 const pinned = (name: string) => `${name}@${manifest.devDependencies[name]}`
 
