@@ -9,6 +9,8 @@ const common = {
   format: "esm",
   target: "node20",
   logLevel: "warning",
+  // The Kubernetes client's dependencies ask for Node's own, which prints a deprecation warning from Node.js 21 on.
+  alias: { punycode: "punycode/punycode.js" },
   // Bundled CommonJS packages still call require for Node's own modules.
   banner: {
     js: 'import { createRequire as __require_from } from "node:module"; const require = __require_from(import.meta.url);'
