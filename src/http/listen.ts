@@ -43,7 +43,11 @@ export const listen = (
       // It stays on: a later error, such as a failed accept, must not end the process.
       server.on("error", refused).listen({ port, host: host || undefined }, () => resume(Effect.void))
     })
-    const close = Effect.sync(() => server.close().closeAllConnections())
+    const close = Effect.sync(() => {
+      // Not chained: in early releases of Node.js 20, `close` returns nothing.
+      server.close()
+      server.closeAllConnections()
+    })
     yield* Scope.addFinalizer(yield* Effect.scope, close)
     return (server.address() as AddressInfo).port
   }).pipe(Effect.uninterruptible)

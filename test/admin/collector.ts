@@ -2,6 +2,7 @@ import { once } from "node:events"
 import { createServer } from "node:http"
 import { buffer } from "node:stream/consumers"
 import { onTestFinished } from "vitest"
+import { shut } from "../support/shut.js"
 
 const plain = (attributes) => Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
 
@@ -22,7 +23,7 @@ export const startCollector = async (status = 200, host = "127.0.0.1") => {
     response.writeHead(status).end()
   }).listen(0, host)
   await once(server, "listening")
-  onTestFinished(() => server.close().closeAllConnections())
+  onTestFinished(() => shut(server))
   const url = `http://${host}:${server.address().port}`
   /** Each span of a trace as `service name < parent's name`. */
   const tree = (traceId: string) =>

@@ -1,14 +1,16 @@
 import { once } from "node:events"
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
-import { crc32, deflateRawSync } from "node:zlib"
+import { deflateRawSync } from "node:zlib"
+import crc32 from "crc-32"
 import { onTestFinished } from "vitest"
+import { shut } from "../support/shut.js"
 
 /** A server on loopback until the test ends. Gives its `host:port`. */
 export const serve = async (listener: RequestListener, port = 0): Promise<string> => {
   const server = createServer(listener).listen(port, "127.0.0.1")
   await once(server, "listening")
-  onTestFinished(() => void server.close().closeAllConnections())
+  onTestFinished(() => shut(server))
   return `127.0.0.1:${(server.address() as AddressInfo).port}`
 }
 
@@ -39,7 +41,7 @@ export const rawZip = (entries: ReadonlyArray<RawEntry>): Buffer => {
     const [name, plain] = [Buffer.from(entry.name), Buffer.from(content)]
     const data = deflateRawSync(plain)
     const header = Buffer.concat([
-      fields([2, 20], [2, flags], [2, 8], [4, 0], [4, entry.crc ?? crc32(plain)]),
+      fields([2, 20], [2, flags], [2, 8], [4, 0], [4, entry.crc ?? crc32.buf(plain) >>> 0]),
       fields([4, data.length], [4, entry.size ?? plain.length], [2, name.length], [2, 0])
     ])
     const rest = fields([6, 0], [4, mode * 0x10000], [4, body.length])

@@ -12,6 +12,7 @@ import { replyOf } from "../../src/domain/fetcherProtocol.js"
 import { deriveKey, sign, verify } from "../../src/domain/hmac.js"
 import { freePort, startCommand } from "../support/command.js"
 import { tempFolder } from "../support/folder.js"
+import { shut } from "../support/shut.js"
 import { until } from "../support/until.js"
 
 const base64 = (value) => Buffer.from(value).toString("base64")
@@ -40,7 +41,7 @@ const serve = async (answer, { secure = false, port = 0 } = {}) => {
   const server = secure ? https.createServer({ ...tls, keepAliveTimeout: 90_000 }, handler) : http.createServer(handler)
   server.on("connection", () => seen.connections++)
   await once(server.listen(port, "127.0.0.1"), "listening")
-  onTestFinished(() => void server.close().closeAllConnections())
+  onTestFinished(() => shut(server))
   return Object.assign(seen, { port: server.address().port })
 }
 

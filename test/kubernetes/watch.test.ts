@@ -12,6 +12,7 @@ import { ProblemsLive } from "../../src/layers/Problems.js"
 import { Problems } from "../../src/services/Problems.js"
 import { quietly } from "../support/core.js"
 import { tempFolder } from "../support/folder.js"
+import { shut } from "../support/shut.js"
 import { until } from "../support/until.js"
 
 /** A server whose every answer the test gives by hand. */
@@ -25,7 +26,7 @@ const scripted = async () => {
     waiting.push({ request, response, query, json, send, list })
   })
   await once(server.listen(0, "127.0.0.1"), "listening")
-  onTestFinished(() => void (server.closeAllConnections(), server.close()))
+  onTestFinished(() => shut(server))
   return { waiting, url: `http://127.0.0.1:${server.address().port}` }
 }
 

@@ -20,6 +20,7 @@ import { Problems } from "../../src/services/Problems.js"
 import { freePort } from "../support/command.js"
 import { quietly } from "../support/core.js"
 import { fissionFunction } from "../support/manifests.js"
+import { shut } from "../support/shut.js"
 import { until } from "../support/until.js"
 
 const eventually = (what, check) => Effect.promise(() => until(what, check))
@@ -43,7 +44,7 @@ const standIn = (port: number) =>
     })
     yield* Effect.acquireRelease(
       Effect.promise(() => once(server.listen(port, "127.0.0.1"), "listening")),
-      () => Effect.sync(() => server.close().closeAllConnections())
+      () => Effect.sync(() => shut(server))
     )
     const calls = (name) => () => seen.filter((call) => call.name === name)
     return { on, gets: calls("getServiceForFunction"), untaps: calls("unTapService"), taps: calls("tapServices") }

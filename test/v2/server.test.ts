@@ -195,7 +195,7 @@ describe("a refusal", () => {
       assert.strictEqual(answer.status, status, answer.text)
       assert.match(answer.text, text)
     }
-    const chunked = ReadableStream.from(Array(5).fill(Buffer.alloc(2 ** 19)))
+    const chunked = new Blob(Array(5).fill(Buffer.alloc(2 ** 19))).stream()
     assert.strictEqual((yield* api.send(GET, { method: "POST", body: chunked, duplex: "half" })).status, 413)
     assert.strictEqual((yield* api.send(GET)).headers.get("allow"), "POST")
     assert.strictEqual(api.active(), 0)
