@@ -82,7 +82,6 @@ describe("requests", () => {
     ["an asterisk", head("OPTIONS *", "Connection: close"), 400],
     ["CONNECT", head("CONNECT x:80"), 400],
     ["a space in a name", head("GET /", "A b: c"), 400],
-    ["a folded header", head("GET /", "A: b", " c"), 400],
     ["two lengths", head("POST /", "Content-Length: 1", "Content-Length: 2"), 400],
     ["a length and chunks", head("POST /", "Content-Length: 1", "Transfer-Encoding: chunked"), 400],
     ["another coding", head("POST /", "Transfer-Encoding: gzip, chunked") + "0\r\n\r\n", 400],
@@ -96,6 +95,12 @@ describe("requests", () => {
     expect(text).toMatch(/X-Fission-Request-ID: (\S+)\r\n.*\{"component":"router","reason":"\w+","requestId":"\1"\}$/s)
     expect((await send("/", { headers: { a: "a".repeat(60_000) } })).status).toBe(200)
     await released()
+  })
+
+  // RFC 9112 allows either, and Node's parser went from one to the other in 20.12.
+  it("with a folded header are refused, or reach the pod with it on one line", async () => {
+    const text = await (await startRouter()).connect(head("GET /", "A: b", " c", "Connection: close")).closed
+    expect(text).toMatch(/^HTTP\/1.1 (400 .*"reason":"bad_request"|200 .*"a":"b c")/s)
   })
 
   it("that come too slowly get 408, and idle connections are closed", async () => {

@@ -38,8 +38,12 @@ class Request extends IncomingMessage {
   }
 }
 
-const faultOf = ({ headers, httpVersionMinor }: IncomingMessage): Refusal | undefined => {
+/** Node's parser lets these through before 20.19, and a pod might read such a name as another. */
+const isSpacedName = (text: string, at: number): boolean => at % 2 === 0 && text.includes(" ")
+
+const faultOf = ({ headers, rawHeaders, httpVersionMinor }: IncomingMessage): Refusal | undefined => {
   const { host, expect, "transfer-encoding": coding } = headers
+  if (rawHeaders.some(isSpacedName)) return refusal("bad_request", "a header's name has a space in it")
   if (host === undefined && httpVersionMinor > 0) return refusal("bad_request", "the request has no Host header")
   if (coding !== undefined && (coding.toLowerCase() !== "chunked" || httpVersionMinor === 0)) {
     return refusal("bad_request", "the only transfer coding is chunked, in HTTP/1.1")
