@@ -1,14 +1,37 @@
-import { spawnSync } from "node:child_process"
+import { execFileSync } from "node:child_process"
+import { readdirSync, readFileSync } from "node:fs"
 import { until } from "./until.js"
+
+const statOf = (pid: string): Array<Array<string>> => {
+  try {
+    // The name before the last bracket may have spaces in it.
+    const [state, parent] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ")
+    return [[pid, state, parent]]
+  } catch {
+    // It has just ended.
+    return []
+  }
+}
+
+/** Slim Linux images have no `ps`, and other systems no `/proc`. */
+const processes = () => {
+  const rows =
+    process.platform === "linux"
+      ? readdirSync("/proc").filter(Number).flatMap(statOf)
+      : execFileSync("ps", ["-A", "-o", "pid=,stat=,ppid="], { encoding: "utf8" })
+          .trim()
+          .split("\n")
+          .map((line) => line.trim().split(/\s+/))
+  return rows.map(([id, state, parent]) => ({ id: Number(id), state, parent: Number(parent) }))
+}
 
 /** A zombie has ended, though in a container nobody may ever reap it. */
 export const isRunning = (pid: number): boolean =>
-  /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout)
+  processes().some(({ id, state }) => id === pid && !state.startsWith("Z"))
 
 export const descendantsOf = (pid: number): Array<number> => {
-  const { stdout } = spawnSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
-  const pairs = stdout.split("\n").map((line) => line.trim().split(/\s+/).map(Number))
-  const below = (parent: number) => pairs.flatMap(([id, ppid]) => (ppid === parent ? [id, ...below(id)] : []))
+  const all = processes()
+  const below = (of: number) => all.flatMap(({ id, parent }) => (parent === of ? [id, ...below(id)] : []))
   return below(pid)
 }
 
