@@ -7,18 +7,21 @@ import * as https from "node:https"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
+import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest"
 import { replyOf } from "../../src/domain/fetcherProtocol.js"
 import { deriveKey, sign, verify } from "../../src/domain/hmac.js"
 import { freePort, startCommand } from "../support/command.js"
 import { tempFolder } from "../support/folder.js"
+import { needs } from "../support/interpreters.js"
 import { shut } from "../support/shut.js"
 import { until } from "../support/until.js"
 
 const base64 = (value) => Buffer.from(value).toString("base64")
 
 let tls
-beforeAll(() => {
+beforeEach((context) => {
+  needs(context, "openssl")
+  if (tls !== undefined) return
   const folder = mkdtempSync(join(tmpdir(), "effission-tls-"))
   const options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=api"
   execFileSync("openssl", [...options.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], {
@@ -27,7 +30,7 @@ beforeAll(() => {
   })
   tls = { folder, key: readFileSync(join(folder, "key")), cert: readFileSync(join(folder, "cert")) }
 })
-afterAll(() => rmSync(tls.folder, { recursive: true }))
+afterAll(() => tls && rmSync(tls.folder, { recursive: true }))
 
 /** A server that records its requests, and answers each with `answer`'s status and body. */
 const serve = async (answer, { secure = false, port = 0 } = {}) => {

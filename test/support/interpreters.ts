@@ -15,7 +15,8 @@ const probes = {
   psr7: {
     command: ["php", "-r", "require 'Nyholm/Psr7/autoload.php';"],
     install: "a PSR-7 library on PHP's include path (php-nyholm-psr7)"
-  }
+  },
+  openssl: { command: ["openssl", "version"], install: "openssl" }
 } as const
 
 export type Interpreter = keyof typeof probes

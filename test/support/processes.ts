@@ -5,8 +5,10 @@ import { until } from "./until.js"
 const statOf = (pid: string): Array<Array<string>> => {
   try {
     // The name before the last bracket may have spaces in it.
-    const [state, parent] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ")
-    return [[pid, state, parent]]
+    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ")
+    const [state, parent, threads] = [fields[0], fields[1], fields[17]]
+    // The first thread is a zombie while the others still hold the sockets open.
+    return [[pid, Number(threads) > 1 ? "R" : state, parent]]
   } catch {
     // It has just ended.
     return []
