@@ -97,7 +97,7 @@ describe("requests", () => {
     await released()
   })
 
-  // RFC 9112 allows either, and Node's parser went from one to the other in 20.12.
+  // RFC 9112 allows either, and Node's parser went from one to the other within Node.js 20.
   it("with a folded header are refused, or reach the pod with it on one line", async () => {
     const text = await (await startRouter()).connect(head("GET /", "A: b", " c", "Connection: close")).closed
     expect(text).toMatch(/^HTTP\/1.1 (400 .*"reason":"bad_request"|200 .*"a":"b c")/s)

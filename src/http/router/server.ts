@@ -38,7 +38,7 @@ class Request extends IncomingMessage {
   }
 }
 
-/** Node's parser lets these through before 20.19, and a pod might read such a name as another. */
+/** Most releases of Node.js 20 let these through, and a pod might read such a name as another. */
 const isSpacedName = (text: string, at: number): boolean => at % 2 === 0 && text.includes(" ")
 
 const faultOf = ({ headers, rawHeaders, httpVersionMinor }: IncomingMessage): Refusal | undefined => {
