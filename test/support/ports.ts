@@ -1,10 +1,7 @@
-import { once } from "node:events"
-import { type AddressInfo, createServer } from "node:net"
+import { reservePort } from "../../src/layers/local/pods/ports.js"
 
-export const freePort = async (): Promise<number> => {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const { port } = server.address() as AddressInfo
-  await once(server.close(), "close")
-  return port
-}
+/** Below the ports that the system hands out unasked, and a block for each worker, so no other test takes one first. */
+const FIRST = 12_000 + (Number(process.env["VITEST_POOL_ID"] ?? 0) % 32) * 250
+const promised = new Set<number>()
+
+export const freePort = (): Promise<number> => reservePort(FIRST, promised)

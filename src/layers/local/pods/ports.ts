@@ -1,23 +1,25 @@
-import { type AddressInfo, connect, createServer } from "node:net"
+import { randomInt } from "node:crypto"
+import { connect, createServer } from "node:net"
 
 export const LOOPBACK = "127.0.0.1"
 
-/** The port that could be bound, if any; 0 asks for any. */
-const tryPort = (port: number): Promise<number | undefined> =>
+/**
+ * Where to look for a port that a server will bind later. It is below the ports that systems hand out unasked, so no
+ * other pod gets it meanwhile, and random, so that two of us on one machine look in different places.
+ */
+const somePrivatePort = (): number => randomInt(20_000, 31_000)
+
+const isFree = (port: number): Promise<boolean> =>
   new Promise((resolve) => {
-    const server = createServer().on("error", () => resolve(undefined))
-    server.listen(port, LOOPBACK, () => {
-      const bound = (server.address() as AddressInfo).port
-      server.close(() => resolve(bound))
-    })
+    const server = createServer().on("error", () => resolve(false))
+    server.listen(port, LOOPBACK, () => server.close(() => resolve(true)))
   })
 
-/** The first free port from `first`, or any for 0. It is added to `promised`: its owner may be slow to bind it. */
-export const reservePort = async (first: number, promised: Set<number>): Promise<number> => {
-  for (let step = 0; step < 1000 && first + step <= 65535; step++) {
-    const wanted = first === 0 ? 0 : first + step
-    const port = promised.has(wanted) ? undefined : await tryPort(wanted)
-    if (port === undefined || promised.has(port)) continue
+/** The first free port from `from`, or any for 0. It is added to `promised`: its owner may be slow to bind it. */
+export const reservePort = async (from: number, promised: Set<number>): Promise<number> => {
+  const first = from || somePrivatePort()
+  for (let port = first; port < Math.min(first + 1000, 65536); port++) {
+    if (promised.has(port) || !(await isFree(port)) || promised.has(port)) continue
     promised.add(port)
     return port
   }
