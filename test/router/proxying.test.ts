@@ -9,6 +9,8 @@ import { echo, head, httpPod, rawPod, startRouter } from "./harness.js"
 
 const OK = "HTTP/1.1 200 OK\r\n"
 const CHUNKED = `${OK}Transfer-Encoding: chunked\r\n\r\n`
+// RFC 9112 lets a server refuse a folded header or unfold it. Node's parser unfolds in early releases of Node.js 20.
+const unfolds = process.versions.llhttp.localeCompare("8.1.2", "en", { numeric: true }) < 0
 const statusesIn = (text) => Array.from(text.matchAll(/HTTP\/1\.1 (\d+)/g), ([, status]) => Number(status))
 
 describe("requests", () => {
@@ -82,6 +84,7 @@ describe("requests", () => {
     ["an asterisk", head("OPTIONS *", "Connection: close"), 400],
     ["CONNECT", head("CONNECT x:80"), 400],
     ["a space in a name", head("GET /", "A b: c"), 400],
+    ...(unfolds ? [] : [["a folded header", head("GET /", "A: b", " c"), 400]]),
     ["two lengths", head("POST /", "Content-Length: 1", "Content-Length: 2"), 400],
     ["a length and chunks", head("POST /", "Content-Length: 1", "Transfer-Encoding: chunked"), 400],
     ["another coding", head("POST /", "Transfer-Encoding: gzip, chunked") + "0\r\n\r\n", 400],
@@ -97,10 +100,9 @@ describe("requests", () => {
     await released()
   })
 
-  // RFC 9112 allows either, and Node's parser went from one to the other within Node.js 20.
-  it("with a folded header are refused, or reach the pod with it on one line", async () => {
+  it.runIf(unfolds)("with a folded header reach the pod with it on one line", async () => {
     const text = await (await startRouter()).connect(head("GET /", "A: b", " c", "Connection: close")).closed
-    expect(text).toMatch(/^HTTP\/1.1 (400 .*"reason":"bad_request"|200 .*"a":"b c")/s)
+    expect(text).toMatch(/^HTTP\/1.1 200 .*"a":"b c"/s)
   })
 
   it("that come too slowly get 408, and idle connections are closed", async () => {

@@ -19,6 +19,7 @@ const isFree = (port: number): Promise<boolean> =>
 export const reservePort = async (from: number, promised: Set<number>): Promise<number> => {
   const first = from || somePrivatePort()
   for (let port = first; port < Math.min(first + 1000, 65536); port++) {
+    // Asked twice, since another pod may be promised it during the wait.
     if (promised.has(port) || !(await isFree(port)) || promised.has(port)) continue
     promised.add(port)
     return port
