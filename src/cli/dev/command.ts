@@ -1,4 +1,5 @@
 import { archiveSettings } from "../../services/settings/archives.js"
+import { callQueueSettings, deliverySettings } from "../../services/settings/calls.js"
 import { buildSettings, inspectSettings } from "../../services/settings/local.js"
 import { adminSettings, logSettings } from "../../services/settings/observe.js"
 import { poolSettings, queueSettings } from "../../services/settings/pools.js"
@@ -18,6 +19,8 @@ export const dev = command("dev", {
     ...routerGroups,
     queueSettings,
     poolSettings,
+    callQueueSettings,
+    deliverySettings,
     specSettings,
     archiveSettings
   ],

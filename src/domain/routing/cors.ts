@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import type { HTTPTrigger } from "../objects/schemas.js"
+import { goDurationMs } from "../util/goDuration.js"
 import { type HeaderList, headerOf, isToken, withoutHeaders } from "./fields.js"
 
 type CorsConfig = NonNullable<HTTPTrigger["spec"]["corsConfig"]>
@@ -10,24 +11,12 @@ export interface Cors {
   readonly onResponse: HeaderList
 }
 
-const unitSeconds = new Map(Object.entries({ ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1, m: 60, h: 3600 }))
-
-/** Reads Go's durations, such as `1h30m`. NaN if it is none. */
-const secondsOf = (text: string): number => {
-  let seconds = 0
-  const rest = text.replace(/(\d+(?:\.\d*)?|\.\d+)([a-zµ]+)/gy, (_, amount: string, unit: string) => {
-    seconds += Number(amount) * (unitSeconds.get(unit) ?? NaN)
-    return ""
-  })
-  return rest === "" || text === "0" ? Math.floor(seconds) : NaN
-}
-
 const field = (name: string, values: ReadonlyArray<string>): HeaderList =>
   values.length === 0 ? [] : [`Access-Control-${name}`, values.join(", ")]
 
 export const compileCors = (config: CorsConfig, methods: ReadonlyArray<string>): Either.Either<Cors, string> => {
   const { allowOrigins, allowMethods, allowHeaders, exposeHeaders, allowCredentials } = config
-  const maxAge = secondsOf(config.maxAge)
+  const maxAge = Math.floor(goDurationMs(config.maxAge) / 1000)
   const badOrigin = allowOrigins.find((origin) => !/^(\*|[a-z][a-z\d+.-]*:\/\/[\w.:[\]-]+)$/i.test(origin))
   const badName = [...allowMethods, ...allowHeaders, ...exposeHeaders].find((name) => !isToken(name))
   if (badOrigin !== undefined) return Either.left(`${JSON.stringify(badOrigin)} is not a scheme and a host, or *`)

@@ -1,3 +1,4 @@
+import { submitSettings } from "./calls.js"
 import { bytes, duration, integer, onOff, type Settings, text } from "./Setting.js"
 
 export const routerSettings = {
@@ -105,5 +106,6 @@ export const routerGroups: ReadonlyArray<Settings> = [
   routerSettings,
   loginSettings,
   podClientSettings,
-  listenerSettings
+  listenerSettings,
+  submitSettings
 ]
