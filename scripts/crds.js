@@ -5,6 +5,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { stringify } from "yaml"
+import { withRules } from "./crdRules.js"
 
 const keepUnknown = { "x-kubernetes-preserve-unknown-fields": true }
 
@@ -67,7 +68,7 @@ const crdOf = (kind, { schema, plural, scope, status, shortNames, columns = {} }
                 ]
               : [])
           ],
-          schema: { openAPIV3Schema }
+          schema: { openAPIV3Schema: withRules(kind, openAPIV3Schema) }
         }
       ]
     }

@@ -102,7 +102,7 @@ describe("render", () => {
           spec: {
             environment: { name: "node" },
             Concurrency: "2",
-            secrets: [{ name: "s" }],
+            secrets: [{ name: "s" }, { name: "s", namespace: "default" }],
             podspec: null,
             future: { value: 1 }
           },

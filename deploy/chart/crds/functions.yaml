@@ -85,29 +85,37 @@ spec:
                 secrets:
                   type: array
                   nullable: true
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
                   items:
                     type: object
-                    nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       namespace:
                         type: string
                         nullable: true
                       name:
-                        x-kubernetes-preserve-unknown-fields: true
+                        type: string
+                    required:
+                      - name
                 configmaps:
                   type: array
                   nullable: true
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
                   items:
                     type: object
-                    nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       namespace:
                         type: string
                         nullable: true
                       name:
-                        x-kubernetes-preserve-unknown-fields: true
+                        type: string
+                    required:
+                      - name
                 env:
                   type: array
                   nullable: true

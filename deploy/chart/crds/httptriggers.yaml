@@ -146,6 +146,11 @@ spec:
                     maxAge:
                       type: string
                       nullable: true
+                  x-kubernetes-validations:
+                    - rule: "!has(self.allowCredentials) || !self.allowCredentials ||
+                        !has(self.allowOrigins) || !('*' in self.allowOrigins)"
+                      message: "allowCredentials cannot go with the origin *, since browsers refuse
+                        that: list the origins"
                 routeConfig:
                   type: object
                   nullable: true

@@ -89,6 +89,9 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: "!has(self.oci) || !has(self.url) || self.url == ''"
+                      message: at most one of literal, url, or oci may be set
                 source:
                   type: object
                   nullable: true
@@ -118,6 +121,9 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: "!has(self.oci) || !has(self.url) || self.url == ''"
+                      message: at most one of literal, url, or oci may be set
                 buildcmd:
                   type: string
                   nullable: true

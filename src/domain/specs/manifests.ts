@@ -1,4 +1,5 @@
 /** Objects as `kubectl apply` takes them, under our CRDs and those of Fission 1.22 and 1.27. */
+import * as Arr from "effect/Array"
 import { stringify } from "yaml"
 import { tidyObject } from "../objects/decode.js"
 import { type CatalogObject, kindNames, kinds, type ObjectName } from "../objects/schemas.js"
@@ -46,6 +47,9 @@ const overlay = (base: unknown, over: Manifest): Manifest => ({
 const requiredOf = (object: CatalogObject): Manifest => {
   const reference = ({ namespace, name }: ObjectName) => ({ name, namespace: namespace || object.metadata.namespace })
   const unlessEmpty = <A>(items: ReadonlyArray<A>) => (items.length === 0 ? undefined : items)
+  // The CRDs key these lists by name, and refuse a second entry.
+  const references = (names: ReadonlyArray<ObjectName>) =>
+    unlessEmpty(Arr.dedupeWith(names.map(reference), (a, b) => a.name === b.name && a.namespace === b.namespace))
   const pod = (podspec: Manifest | undefined) => podspec && { containers: podspec["containers"] ?? [] }
   switch (object.kind) {
     case "Function": {
@@ -56,8 +60,8 @@ const requiredOf = (object: CatalogObject): Manifest => {
       return {
         environment: reference(environment),
         package: { packageref: pkg.packageref.name ? reference(pkg.packageref) : undefined },
-        secrets: unlessEmpty(secrets.map(reference)),
-        configmaps: unlessEmpty(configmaps.map(reference)),
+        secrets: references(secrets),
+        configmaps: references(configmaps),
         InvokeStrategy: { StrategyType, ExecutionStrategy: { ExecutorType: ExecutionStrategy.ExecutorType } },
         podspec: pod(podspec)
       }
