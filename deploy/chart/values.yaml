@@ -5,6 +5,10 @@ fullnameOverride: ""
 # Turns on all that a cluster with nothing of Fission's needs. Each such part follows this unless its `enabled` is set.
 standalone: false
 
+# Gives the router, the executor and the store Fission's names, for `fission check` and for callers that know them: their
+# Deployments are renamed, and each has a second Service. Fission's own must be gone from this namespace.
+fissionNames: false
+
 # Builds source Packages. It needs the store, and Fission's builder manager must not run in the same namespaces.
 builds:
   # Default: as `standalone`.
@@ -51,6 +55,8 @@ router:
   executorUrl: ""
   # Serves /fission-function/ on the public port too, for `fission function test` and Fission 1.22's timers.
   publicFunctionRoutes: false
+  # Adds X-Content-Type-Options: nosniff to functions' responses. Default: as `standalone`.
+  nosniff: null
   # Carries the label by which the `fission` CLI finds a router. The CLI wants only one such installation.
   cliDiscovery: true
   service:

@@ -88,6 +88,24 @@ it("lets the executor write Packages and Services only with builds, and passes t
   })
 })
 
+it("adds nosniff with standalone, unless told otherwise", async () => {
+  const given = [{}, { standalone: true }, { standalone: true, router: { nosniff: false } }]
+  const set = await Promise.all(given.map(async (values) => envOf(await render(values), "router").EFFISSION_NOSNIFF))
+  expect(set).toEqual([undefined, "true", undefined])
+})
+
+it("has the Deployments and Services that `fission check` looks for, with fissionNames", async () => {
+  const objects = await render({ standalone: true, fissionNames: true })
+  const named = (kind, name) => ofKind(objects, kind).find(({ metadata }) => metadata.name === name)
+  for (const name of ["router", "executor", "storagesvc"]) {
+    const { "effission/leader": leader, ...selector } = named("Service", name).spec.selector
+    expect(named("Deployment", name).spec.template.metadata.labels).toMatchObject({ ...selector, svc: name })
+    expect(leader).toBe(name === "executor" ? "true" : undefined)
+  }
+  const found = ofKind(objects, "Service").flatMap(({ metadata }) => metadata.labels.application ?? [])
+  expect(found.sort()).toEqual(["fission-router", "fission-storage"])
+})
+
 it("renders the same twice when it is given its Secrets", async () => {
   const values = { internalAuth: { existingSecret: "mine" }, revisionKey: { existingSecret: "mine" } }
   expect(await template(values)).toBe(await template(values))

@@ -18,6 +18,7 @@ FISSION_INTERNAL_AUTH_SECRET_OLD: { secretKeyRef: { name: {{ $secret }}, key: ol
 {{- $own := printf "http://%s-executor.%s" (include "effission.name" .) .Release.Namespace -}}
 EFFISSION_EXECUTOR_URL: {{ .Values.router.executorUrl | default $own | quote }}
 EFFISSION_PUBLIC_FUNCTION_ROUTES: {{ quote .Values.router.publicFunctionRoutes }}
+EFFISSION_NOSNIFF: {{ if ternary .Values.router.nosniff .Values.standalone (kindIs "bool" .Values.router.nosniff) }}"true"{{ else }}""{{ end }}
 EFFISSION_SHUTDOWN_DELAY: {{ int .Values.router.stopDelaySeconds }}s
 GRACEFUL_SHUTDOWN_TIMEOUT: {{ int .Values.router.drainSeconds }}s
 {{- if .Values.router.auth.enabled }}

@@ -13,6 +13,13 @@
 http://{{ include "effission.name" . }}-store.{{ .Release.Namespace }}
 {{- end }}
 
+{{/* Takes (list root component). Fission's name for it, if it has one and `fissionNames` is set. */}}
+{{- define "effission.fissionName" -}}
+{{- if (first .).Values.fissionNames -}}
+{{- get (dict "router" "router" "executor" "executor" "store" "storagesvc") (last .) -}}
+{{- end -}}
+{{- end }}
+
 {{/* None of these is a label that Fission's own Services select. */}}
 {{- define "effission.selector" -}}
 app.kubernetes.io/name: effission

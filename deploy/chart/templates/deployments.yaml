@@ -4,11 +4,13 @@
 {{- $pod := include (printf "effission.pod.%s" $component) $ | fromYaml }}
 {{- with $pod.Error }}{{ fail . }}{{ end }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "effission.selector" $) $component }}
+{{- $fissionName := include "effission.fissionName" (list $ $component) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "effission.metadata" (list $ $component) | nindent 2 }}
+  {{- $metadata := include "effission.metadata" (list $ $component) | fromYaml }}
+  {{- set $metadata "name" ($fissionName | default $metadata.name) | toYaml | nindent 2 }}
 spec:
   replicas: {{ $values.replicas }}
   strategy:
@@ -25,6 +27,9 @@ spec:
     metadata:
       labels:
         {{- $selector | nindent 8 }}
+        {{- with $fissionName }}
+        svc: {{ . }}
+        {{- end }}
         {{- with $pod.labels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}

@@ -7,7 +7,9 @@ import { EmptyBuildStatus } from "../../layers/conditions/EmptyBuildStatus.js"
 import { ExecutorCatalog, KubernetesWarmPools, whileLeading } from "../../layers/kubernetes/executorLayers.js"
 import { SharedKubeApi } from "../../layers/kubernetes/client/SharedKubeApi.js"
 import { KubernetesObjectWriter } from "../../layers/kubernetes/status/KubernetesObjectWriter.js"
+import { metricsOf } from "../../layers/observe/metrics/registry.js"
 import { Catalog } from "../../services/Catalog.js"
+import { Metrics } from "../../services/Metrics.js"
 import { Readiness } from "../../services/Readiness.js"
 import { openAdminPort } from "../service.js"
 import { serveDeployers } from "./deployers.js"
@@ -27,7 +29,8 @@ const serve = Effect.gen(function* () {
   const catalog = yield* Catalog
   // A standby is ready too, or no rolling upgrade could end. The Service finds the leader by a label.
   yield* (yield* Readiness).after("first sync", catalog.synced)
-  const admin = yield* openAdminPort
+  // Until it leads, it has only the metrics of every process.
+  const admin = yield* Effect.provideServiceEffect(openAdminPort, Metrics, metricsOf([]))
   // One that cannot read its objects must not take the Lease from one that can.
   yield* catalog.synced
   yield* lead(admin)

@@ -48,7 +48,7 @@ const allowOrigin = ({ origins }: Cors, request: HeaderList): HeaderList => {
 /** Undefined if the origin is not allowed. */
 export const preflightHeaders = (cors: Cors, request: HeaderList): Array<string> | undefined => {
   const allowed = allowOrigin(cors, request)
-  return allowed.length === 0 ? undefined : [...allowed, ...cors.onPreflight, "Vary", "Origin"]
+  return allowed.length === 0 ? undefined : [...allowed, ...cors.onPreflight]
 }
 
 /** The trigger's policy replaces the function's own: browsers refuse two, and the function's may be wider. */

@@ -91,8 +91,8 @@ export const jsonResponse = (status: number, value: unknown, headers: HeaderList
 
 /** The message can name files and objects, so only `debug` shows it to the caller. */
 export const refusalResponse = (refused: Refusal, requestId: string, debug: boolean): Piece => {
-  const { status, component, reason, message, headers } = refused
-  return jsonResponse(status, { component, reason, requestId, ...(debug && { message }) }, [
+  const { status, component, reason, message, headers, isPublic } = refused
+  return jsonResponse(status, { component, reason, requestId, ...((debug || isPublic) && { message }) }, [
     "X-Fission-Component",
     component,
     "X-Content-Type-Options",

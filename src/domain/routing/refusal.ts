@@ -41,6 +41,8 @@ export interface Refusal {
   readonly message: string
   readonly headers: HeaderList
   readonly cause?: InvokeError
+  /** The message names no file and no object, so every caller sees it. */
+  readonly isPublic?: true
 }
 
 /** A call failed for another cause than the want of a pod. The fields are those of the router's error response. */

@@ -67,7 +67,7 @@ const logs: Handler = ({ services }, query, onLoopback) => {
   return Effect.succeed(HttpServerResponse.unsafeJson(log.page({ namespace, name }, from)))
 }
 
-/** A standby executor has none yet, which is no failed scrape. */
+/** A process that is starting may have none yet, which is no failed scrape. */
 const metrics: Handler = ({ services }) =>
   Option.match(Context.getOption(services, Metrics), {
     onNone: () => say(200, ""),

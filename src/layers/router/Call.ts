@@ -27,6 +27,7 @@ export interface CallContext {
   readonly fibers: CallFibers
   readonly log: CallLog
   readonly debug: boolean
+  readonly nosniff: boolean
 }
 
 /** The status that nginx and Fission count for a caller who left before the response. */
@@ -127,7 +128,12 @@ export class Call implements CallControl, FiberOwner {
     if (headerOf(head.headers, "x-fission-request-id") !== undefined) {
       head.headers = withoutHeaders(head.headers, (name) => name === "x-fission-request-id")
     }
+    const isOwn = this.callee === undefined
     if (this.cors !== undefined) head.headers = withCors(this.cors, this.caller.headers, head.headers)
+    else if (isOwn) head.headers.push("Vary", "Origin")
+    if ((isOwn || this.context.nosniff) && headerOf(head.headers, "x-content-type-options") === undefined) {
+      head.headers.push("X-Content-Type-Options", "nosniff")
+    }
     head.headers.push(REQUEST_ID, this.id)
   }
 

@@ -31,6 +31,19 @@ interface Destination {
 
 const NOT_SYNCED = refusal("not_ready", "the router has not read its routes yet", RETRY_SOON)
 
+const NOT_FOR_BROWSERS = refusal("origin_not_allowed", "this route is the router's own, and takes no cross-origin call")
+
+/** `fission function test` prints this. */
+const FUNCTION_ROUTES_OFF: Refusal = {
+  ...refusal(
+    "route_not_found",
+    "/fission-function/ is not served on this port: the chart's router.publicFunctionRoutes=true, or --public-function-routes, turns it on"
+  ),
+  isPublic: true
+}
+
+const isPreflight = ({ caller }: Call): boolean => preflightMethod(caller.method, caller.headers) !== undefined
+
 const notAllowed = (method: string, allowed: ReadonlyArray<string>): Refusal =>
   refusal("method_not_allowed", `the route does not take ${method}`, ["Allow", allowed.join(", ")])
 
@@ -82,6 +95,7 @@ export class Dispatcher {
     const { login } = this.context
     const { method } = call.caller
     const allowed = path === login?.path ? ["POST"] : ["GET", "HEAD"]
+    if (isPreflight(call)) return call.refuse(NOT_FOR_BROWSERS)
     if (!allowed.includes(method)) return call.refuse(notAllowed(method, allowed))
     call.countAs(path)
     const send = (piece: Piece): void => void call.send(piece)
@@ -93,6 +107,7 @@ export class Dispatcher {
   }
 
   private internal(call: Call, target: Target, host: string): void {
+    if (isPreflight(call)) return call.refuse(NOT_FOR_BROWSERS)
     const serve = (body: Body | undefined): Effect.Effect<void, Refusal> => {
       const destination = this.byName(call, target, true)
       if (destination === undefined)
@@ -146,6 +161,10 @@ export class Dispatcher {
     if (path === "/" && method === "GET") {
       call.countAs(path)
       return this.authorized(call, () => Effect.sync(() => void call.send(wholeResponse(200))))
+    }
+    if (path === "/" && allowed === undefined && isPreflight(call)) return call.refuse(NOT_FOR_BROWSERS)
+    if (allowed === undefined && !this.context.publicFunctionRoutes && path.startsWith("/fission-function/")) {
+      return call.refuse(FUNCTION_ROUTES_OFF)
     }
     const methods = path === "/" ? [...new Set(["GET", ...(allowed ?? [])])] : allowed
     call.refuse(

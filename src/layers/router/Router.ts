@@ -77,12 +77,13 @@ const makeDispatcher = Effect.fnUntraced(function* ({ timers, traffic }: Omit<Ca
 })
 
 const make = Effect.gen(function* () {
-  const { debug, accessLog } = yield* read(routerSettings)
+  const { debug, nosniff, accessLog } = yield* read(routerSettings)
   const { synced } = yield* Catalog
   const timers = yield* makeTimers
   const shared = {
     timers,
     debug,
+    nosniff,
     ids: yield* makeIds,
     traffic: new Traffic(),
     log: yield* makeCallLog(timers, accessLog)

@@ -9,6 +9,13 @@ export const routerSettings = {
     fallback: "false",
     parser: onOff
   },
+  nosniff: {
+    flag: "nosniff",
+    variable: "EFFISSION_NOSNIFF",
+    about: "Adds X-Content-Type-Options: nosniff to functions' responses, so that browsers trust their Content-Type",
+    fallback: "false",
+    parser: onOff
+  },
   debug: {
     flag: "debug-errors",
     variable: "DEBUG_ENV",

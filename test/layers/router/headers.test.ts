@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { head, httpPod, rawPod, routesTo, startRouter } from "./harness.js"
+import { head, httpPod, rawPod, routesTo, send as sendTo, startRouter } from "./harness.js"
 
 const valuesOf = (rawHeaders, name) => rawHeaders.filter((_, at) => at % 2 && rawHeaders[at - 1].toLowerCase() === name)
 
@@ -213,4 +213,43 @@ describe("corsConfig", () => {
     pod.stop()
     expect(await send("/a", { headers: { origin } })).toMatchObject({ status: 502, headers: allowed })
   })
+})
+
+describe("what browsers are told", () => {
+  const preflight = { method: "OPTIONS", headers: { origin: "https://a", "access-control-request-method": "GET" } }
+  const own = { "x-content-type-options": "nosniff", vary: "Origin" }
+
+  it("marks the router's own answers, and refuses preflights to them", async () => {
+    const { send, internalPort, slots } = await startRouter({ objects: routesTo({ relativeurl: "/a" }) })
+    for (const path of ["/", "/_version", "/router-healthz", "/readyz"]) {
+      expect(await send(path)).toMatchObject({ status: 200, headers: own })
+      expect(await send(path, preflight)).toMatchObject({ status: 403, headers: own })
+    }
+    expect(await send("/none")).toMatchObject({ status: 404, headers: own })
+    expect(await sendTo(internalPort, "/fission-function/f", preflight)).toMatchObject({ status: 403, headers: own })
+    expect(slots.keys).toEqual([])
+  })
+
+  it.each([
+    [{}, undefined],
+    [{ EFFISSION_NOSNIFF: "true" }, "nosniff"]
+  ])("with %j gives a function's response %s, once", async (env, value) => {
+    const pod = httpPod(({ headers }, response) =>
+      response.writeHead(200, headers.own ? { "X-Content-Type-Options": "nosniff" } : {}).end()
+    )
+    const { send } = await startRouter({ objects: routesTo({ relativeurl: "/a" }), pod, env })
+    const { headers } = await send("/a")
+    expect([headers["x-content-type-options"], headers.vary]).toEqual([value, undefined])
+    expect((await send("/a", { headers: { own: "1" } })).headers["x-content-type-options"]).toBe("nosniff")
+  })
+})
+
+it("tells `fission function test` which value turns its route on, whether or not the function exists", async () => {
+  const { send } = await startRouter({ objects: routesTo({ relativeurl: "/a" }) })
+  for (const name of ["f", "none"]) {
+    const { status, json } = await send(`/fission-function/${name}`)
+    expect([status, json.reason]).toEqual([404, "route_not_found"])
+    expect(json.message).toContain("router.publicFunctionRoutes=true")
+  }
+  expect((await send("/other")).json).not.toHaveProperty("message")
 })
