@@ -31,7 +31,7 @@ const fieldsOf = (schema) => {
 }
 
 const crdOf = (kind, { schema, plural, scope, status, shortNames, columns = {} }) => {
-  const openAPIV3Schema = { type: "object", ...keepUnknown, properties: schema && fieldsOf(schema) }
+  const openAPIV3Schema = { type: "object", ...keepUnknown, properties: fieldsOf(schema) }
   const typeAt = (path) =>
     path.includes("[")
       ? "string"
@@ -86,19 +86,13 @@ await build({
 })
 const { kinds } = await import(pathToFileURL(compiled).href).finally(() => rmSync(compiled))
 
-// `fission spec apply` lists these, and fails if they are missing. A row in the table takes the place of one.
-const unread = ["TimeTrigger", "MessageQueueTrigger", "KubernetesWatchTrigger"].map((kind) => [
-  kind,
-  { plural: `${kind.toLowerCase()}s`, scope: "Namespaced", status: "subresource" }
-])
-
 const write = (path, crd) => {
   const file = join(process.argv[2] ?? "deploy", path)
   mkdirSync(dirname(file), { recursive: true })
   writeFileSync(file, `# Written by \`npm run crds\`.\n${stringify(crd, { aliasDuplicateObjects: false })}`)
 }
 
-for (const [kind, row] of new Map([...unread, ...Object.entries(kinds)])) {
+for (const [kind, row] of Object.entries(kinds)) {
   if (row.apiVersion !== "v1") write(`chart/crds/${row.plural}.yaml`, crdOf(kind, row))
 }
 

@@ -13,7 +13,7 @@ const contents = (folder) => Object.fromEntries(readdirSync(folder).map((name) =
 it("has the CRDs that `npm run crds` writes", () => {
   const folder = tempFolder()
   execFileSync(process.execPath, ["scripts/crds.js", folder])
-  expect(Object.keys(contents(join(folder, "chart/crds")))).toHaveLength(7)
+  expect(Object.keys(contents(join(folder, "chart/crds")))).toHaveLength(8)
   expect(contents("deploy/chart/crds")).toEqual(contents(join(folder, "chart/crds")))
   expect(read("deploy/packages-crd-fission-1.22.yaml")).toBe(read(folder, "packages-crd-fission-1.22.yaml"))
 })

@@ -19,13 +19,13 @@ describe("check", () => {
   })
 
   it("prints file, line and cause, and exits 1 for an error but not for a warning", async () => {
-    const specs = [environment("node", { poolSise: 1 }), { kind: "TimeTrigger" }]
+    const specs = [environment("node", { poolSise: 1 }), { kind: "Service" }]
     const warned = await runCommand(["check"], { cwd: tempFolder({ "specs/a.yaml": specs }) })
     expect([warned.code, warned.stdout.split("\n")]).toEqual([
       0,
       [
         "specs/a.yaml:1: warning: Environment default/node: spec.poolSise is not a known field; did you mean poolsize?",
-        "Ignored 1 TimeTrigger.",
+        "Ignored 1 Service.",
         "Read 1 Environment: 0 errors, 1 warning.",
         ""
       ]
@@ -115,12 +115,17 @@ describe("render", () => {
           functionref: { type: "function-weights", functionweights: { f: 1 } }
         }),
         environment("node", { version: null, runtime: { image: "node", container: { args: [1] }, podspec: {} } }),
-        { apiVersion: "fission.io/v1", kind: "TimeTrigger", metadata: { name: "tick" }, spec: { cron: "@hourly" } }
+        {
+          apiVersion: "fission.io/v1",
+          kind: "TimeTrigger",
+          metadata: { name: "tick" },
+          spec: { cron: "@hourly", functionref: { name: "f" } }
+        }
       ]
     })
     const { code, stdout } = await runCommand(["render"], { cwd })
     const [env, fn, route, timer] = manifestsIn(stdout)
-    expect([code, timer.spec]).toEqual([0, { cron: "@hourly" }])
+    expect([code, timer.spec]).toEqual([0, { cron: "@hourly", functionref: { type: "name", name: "f" } }])
     expect(stdout).toContain('c: "0o17"')
     expect(env.spec).toMatchObject({
       version: 1,

@@ -21,7 +21,9 @@ it.each(releases.map(({ name }) => name))("the spec folder of release %s opens w
   const objects = await Promise.all(kindNames.flatMap((kind) => [...catalog.list(kind)].map(withCode)))
   const read = Object.fromEntries(objects.map((object) => [describeRef(refOf(object)), object]))
   const expected = JSON.parse(readFileSync(join(FROZEN, `${release}.json`), "utf8"))
-  expect(Object.keys(read).sort()).toEqual(Object.keys(expected).sort())
+  // Release 0.1 passed over its TimeTrigger.
+  const since = release === "0.1" ? ["TimeTrigger default/hourly"] : []
+  expect(Object.keys(read).sort()).toEqual([...Object.keys(expected), ...since].sort())
   // A later release may add fields.
   expect(read).toMatchObject(expected)
   expect(problems()).toEqual(release === "0.1" ? [expect.stringContaining("has only source")] : [])

@@ -18,10 +18,129 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Type
+          type: string
+          jsonPath: .spec.messageQueueType
+        - name: Topic
+          type: string
+          jsonPath: .spec.topic
+        - name: Function
+          type: string
+          jsonPath: .spec.functionref.name
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
       schema:
         openAPIV3Schema:
           type: object
           x-kubernetes-preserve-unknown-fields: true
+          properties:
+            spec:
+              type: object
+              nullable: true
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                mqtkind:
+                  type: string
+                  nullable: true
+                messageQueueType:
+                  type: string
+                  nullable: true
+                functionref:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    type:
+                      type: string
+                      nullable: true
+                    name:
+                      type: string
+                      nullable: true
+                    functionweights:
+                      type: object
+                      nullable: true
+                      additionalProperties:
+                        type: integer
+                        nullable: true
+                topic:
+                  type: string
+                  nullable: true
+                respTopic:
+                  type: string
+                  nullable: true
+                errorTopic:
+                  type: string
+                  nullable: true
+                maxRetries:
+                  type: integer
+                  nullable: true
+                contentType:
+                  type: string
+                  nullable: true
+                pollingInterval:
+                  type: integer
+                  nullable: true
+                cooldownPeriod:
+                  type: integer
+                  nullable: true
+                minReplicaCount:
+                  type: integer
+                  nullable: true
+                maxReplicaCount:
+                  type: integer
+                  nullable: true
+                metadata:
+                  type: object
+                  nullable: true
+                  additionalProperties:
+                    type: string
+                    nullable: true
+                secret:
+                  type: string
+                  nullable: true
+                podspec:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              nullable: true
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                conditions:
+                  type: array
+                  nullable: true
+                  items:
+                    type: object
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      type:
+                        type: string
+                        nullable: true
+                      status:
+                        type: string
+                        nullable: true
+                      reason:
+                        type: string
+                        nullable: true
+                      message:
+                        type: string
+                        nullable: true
+                      observedGeneration:
+                        type: number
+                        nullable: true
+                      lastTransitionTime:
+                        type: string
+                        nullable: true

@@ -12,6 +12,9 @@
 {{- define "effission.rules.executor" -}}
 {{- $name := include "effission.name" . -}}
 - { apiGroups: [fission.io], resources: [functions, environments, packages, httptriggers], verbs: [list, watch] }
+- apiGroups: [fission.io]
+  resources: [timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  verbs: [list, watch]
 - { apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch] }
 # It writes with server-side apply, for which resourceNames limits create too.
 - { apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-keys], verbs: [create, patch, delete] }

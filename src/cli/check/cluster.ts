@@ -4,6 +4,7 @@ import { resources, slim } from "../../domain/kubernetes/resources.js"
 import { kindNames, kinds } from "../../domain/objects/schemas.js"
 import { inspect } from "../../domain/specs/inspect.js"
 import { addObject, noSpecs, originOf } from "../../domain/specs/specFile.js"
+import { unreadKindAdvice } from "../../layers/kubernetes/catalog/tenancy.js"
 import { KubeApi, KubeApiLive } from "../../layers/kubernetes/client/KubeApi.js"
 import { tenantSettings } from "../../services/settings/kubernetes.js"
 import { buildSettings } from "../../services/settings/local.js"
@@ -22,7 +23,16 @@ const readCluster = Effect.fnUntraced(function* (namespace: string | undefined) 
     const objects = Stream.mapConcat(api.list(resources[kind], { namespace, metadataOnly }), ({ items }) =>
       items.map((item) => slim(metadataOnly ? { metadata: item.metadata } : item))
     )
-    for (const raw of yield* Stream.runCollect(objects)) addObject(specs, kind, originOf(kind, raw), raw)
+    const found = yield* Effect.catchIf(
+      Stream.runCollect(objects),
+      ({ status }) => kinds[kind].optional === true && (status === 403 || status === 404),
+      ({ status, message: cause }) => {
+        const message = `${kind}s are not checked: ${cause}${status === 404 ? unreadKindAdvice(kind, status) : ""}`
+        specs.problems.push({ kind: "Cluster", namespace: "", name: "", message, severity: "warning" })
+        return Effect.succeed([])
+      }
+    )
+    for (const raw of found) addObject(specs, kind, originOf(kind, raw), raw)
   }
   const routed = specs.objects.filter(({ kind }) => kind === "Function" || kind === "HTTPTrigger")
   specs.problems.push(...(yield* unservedAmong(new Set(routed.map(({ namespace }) => namespace)))))

@@ -18,10 +18,8 @@ export interface KubeObject extends Json {
   }
 }
 
-const OTHER_KINDS = ["TimeTrigger", "MessageQueueTrigger", "KubernetesWatchTrigger", "CanaryConfig"]
-
 /** Each comes after those that it refers to. */
-export const deployedKinds: ReadonlyArray<string> = [...new Set([...kindNames, ...OTHER_KINDS])]
+export const deployedKinds: ReadonlyArray<string> = kindNames
 
 export const resourceOf = (kind: string): Resource =>
   isKind(kind) ? resources[kind] : { apiVersion: "fission.io/v1", kind, plural: `${kind.toLowerCase()}s` }

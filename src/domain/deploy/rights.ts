@@ -1,6 +1,6 @@
 /** What each command may need in its namespace. The chart's role `deployer` grants all of it. */
 import * as Arr from "effect/Array"
-import { kindNames } from "../objects/schemas.js"
+import { kindNames, kinds } from "../objects/schemas.js"
 import { resourceOf } from "./objects.js"
 
 export interface Right {
@@ -19,7 +19,10 @@ const on = (kinds: ReadonlyArray<string>, ...verbs: ReadonlyArray<string>): Arra
 const WRITING = ["create", "patch", "delete"]
 const TRIED = ["Environment", "Package", "Function"]
 
-export const toRead = on(kindNames, "list")
+export const toRead = on(
+  kindNames.filter((kind) => !kinds[kind].optional),
+  "list"
+)
 
 export const toRemove = (kinds: ReadonlyArray<string>): Array<Right> => on(kinds, "patch", "delete")
 

@@ -132,6 +132,12 @@ export const Package = Schema.Struct({
 })
 export type Package = typeof Package.Type
 
+const FunctionReference = Schema.Struct({
+  type: or(Schema.Literal("name", "function-weights"), "name"),
+  name: text,
+  functionweights: or(Schema.Record({ key: Schema.String, value: Count }), {})
+})
+
 export const HTTPTrigger = Schema.Struct({
   kind: Schema.tag("HTTPTrigger"),
   metadata: Metadata,
@@ -142,11 +148,7 @@ export const HTTPTrigger = Schema.Struct({
     host: text,
     method: text,
     methods: texts,
-    functionref: Schema.Struct({
-      type: or(Schema.Literal("name", "function-weights"), "name"),
-      name: text,
-      functionweights: or(Schema.Record({ key: Schema.String, value: Count }), {})
-    }),
+    functionref: FunctionReference,
     createingress: flag,
     ingressconfig: orEmpty(Schema.Struct({ annotations: textMap, path: text, host: text, tls: text })),
     corsConfig: Schema.optional(
@@ -164,6 +166,76 @@ export const HTTPTrigger = Schema.Struct({
   status: conditionsOnly
 })
 export type HTTPTrigger = typeof HTTPTrigger.Type
+
+// Release 0.1 passed these four kinds on unread, so no field of theirs is required. `domain/triggers` judges them.
+export const TimeTrigger = Schema.Struct({
+  kind: Schema.tag("TimeTrigger"),
+  metadata: Metadata,
+  spec: orEmpty(
+    Schema.Struct({
+      cron: text,
+      functionref: orEmpty(FunctionReference),
+      method: or(Schema.String, "POST"),
+      subpath: or(Schema.String, "/")
+    })
+  ),
+  status: conditionsOnly
+})
+export type TimeTrigger = typeof TimeTrigger.Type
+
+export const KubernetesWatchTrigger = Schema.Struct({
+  kind: Schema.tag("KubernetesWatchTrigger"),
+  metadata: Metadata,
+  spec: orEmpty(
+    Schema.Struct({ namespace: text, type: text, labelselector: textMap, functionref: orEmpty(FunctionReference) })
+  ),
+  status: conditionsOnly
+})
+export type KubernetesWatchTrigger = typeof KubernetesWatchTrigger.Type
+
+export const MessageQueueTrigger = Schema.Struct({
+  kind: Schema.tag("MessageQueueTrigger"),
+  metadata: Metadata,
+  spec: orEmpty(
+    Schema.Struct({
+      mqtkind: text,
+      messageQueueType: text,
+      functionref: orEmpty(FunctionReference),
+      topic: text,
+      respTopic: text,
+      errorTopic: text,
+      maxRetries: or(Whole, 0),
+      contentType: text,
+      pollingInterval: Schema.optional(Whole),
+      cooldownPeriod: Schema.optional(Whole),
+      minReplicaCount: Schema.optional(Whole),
+      maxReplicaCount: Schema.optional(Whole),
+      metadata: textMap,
+      secret: text,
+      podspec: opaque
+    })
+  ),
+  status: conditionsOnly
+})
+export type MessageQueueTrigger = typeof MessageQueueTrigger.Type
+
+export const CanaryConfig = Schema.Struct({
+  kind: Schema.tag("CanaryConfig"),
+  metadata: Metadata,
+  spec: orEmpty(
+    Schema.Struct({
+      trigger: text,
+      newfunction: text,
+      oldfunction: text,
+      weightincrement: or(Whole, 20),
+      duration: or(Schema.String, "2m"),
+      failurethreshold: or(Whole, 10),
+      failureType: text
+    })
+  ),
+  status: orEmpty(Schema.Struct({ status: text, conditions: Conditions }))
+})
+export type CanaryConfig = typeof CanaryConfig.Type
 
 export const Secret = Schema.Struct({
   kind: Schema.tag("Secret"),
@@ -194,7 +266,9 @@ export interface KindRow {
   /** Set if the kind has a status, which is written apart from the object. */
   readonly status?: "subresource"
   /** The catalogs that hold every object of the kind. With none, the executor's holds those that Functions name. */
-  readonly heldBy: ReadonlyArray<"executor" | "router">
+  readonly heldBy: ReadonlyArray<"executor" | "router" | "worker">
+  /** A cluster that was set up for release 0.1 may lack its CRD, or our right to read it. All else works without. */
+  readonly optional?: true
   /** Fields of Fission's CRD that concern other components, by the path of the mapping that holds them. */
   readonly unread?: Readonly<Record<string, ReadonlyArray<string>>>
   readonly shortNames?: ReadonlyArray<string>
@@ -207,6 +281,7 @@ const readiness = { Ready: ready("status"), Reason: ready("reason") }
 
 const core = { apiVersion: "v1", scope: "Namespaced", heldBy: [] } as const
 const fission = { ...core, apiVersion: "fission.io/v1", status: "subresource", heldBy: ["executor"] } as const
+const optional = { ...fission, optional: true } as const
 
 /**
  * The table of kinds, from which the catalogs, the spec reader, the client and the CRDs are made. A kind comes after
@@ -232,7 +307,7 @@ const table = {
     ...fission,
     schema: FissionFunction,
     plural: "functions",
-    heldBy: ["executor", "router"],
+    heldBy: ["executor", "router", "worker"],
     unread: { spec: ["tool"] },
     shortNames: ["fn"],
     columns: { Environment: ".spec.environment.name", Package: ".spec.package.packageref.name", ...readiness }
@@ -241,8 +316,34 @@ const table = {
     ...fission,
     schema: HTTPTrigger,
     plural: "httptriggers",
-    heldBy: ["executor", "router"],
+    heldBy: ["executor", "router", "worker"],
     columns: { URL: ".spec.relativeurl", Prefix: ".spec.prefix", Function: ".spec.functionref.name", ...readiness }
+  },
+  TimeTrigger: {
+    ...optional,
+    schema: TimeTrigger,
+    plural: "timetriggers",
+    heldBy: ["executor", "worker"],
+    columns: { Cron: ".spec.cron", Function: ".spec.functionref.name", ...readiness }
+  },
+  KubernetesWatchTrigger: {
+    ...optional,
+    schema: KubernetesWatchTrigger,
+    plural: "kuberneteswatchtriggers",
+    heldBy: ["executor", "worker"],
+    columns: { Type: ".spec.type", Function: ".spec.functionref.name", ...readiness }
+  },
+  MessageQueueTrigger: {
+    ...optional,
+    schema: MessageQueueTrigger,
+    plural: "messagequeuetriggers",
+    columns: { Type: ".spec.messageQueueType", Topic: ".spec.topic", Function: ".spec.functionref.name", ...readiness }
+  },
+  CanaryConfig: {
+    ...optional,
+    schema: CanaryConfig,
+    plural: "canaryconfigs",
+    columns: { Trigger: ".spec.trigger", New: ".spec.newfunction", Status: ".status.status", ...readiness }
   }
 } satisfies Record<string, KindRow>
 

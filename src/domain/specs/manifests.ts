@@ -2,7 +2,7 @@
 import * as Arr from "effect/Array"
 import { stringify } from "yaml"
 import { tidyObject } from "../objects/decode.js"
-import { type CatalogObject, kindNames, kinds, type ObjectName } from "../objects/schemas.js"
+import { type CatalogObject, type HTTPTrigger, kindNames, kinds, type ObjectName } from "../objects/schemas.js"
 import { asJson, isMapping } from "../objects/scalars.js"
 import { hasVariables } from "../objects/variables.js"
 import { mountedConfigMaps, VARIABLES_GUARD } from "../workload/variables.js"
@@ -51,6 +51,7 @@ const requiredOf = (object: CatalogObject): Manifest => {
   const references = (names: ReadonlyArray<ObjectName>) =>
     unlessEmpty(Arr.dedupeWith(names.map(reference), (a, b) => a.name === b.name && a.namespace === b.namespace))
   const pod = (podspec: Manifest | undefined) => podspec && { containers: podspec["containers"] ?? [] }
+  const targetOf = ({ functionref: { type, name } }: Pick<HTTPTrigger["spec"], "functionref">) => ({ type, name })
   switch (object.kind) {
     case "Function": {
       const { environment, package: pkg, secrets, InvokeStrategy, podspec } = object.spec
@@ -74,14 +75,25 @@ const requiredOf = (object: CatalogObject): Manifest => {
     case "Package":
       return { environment: reference(object.spec.environment) }
     case "HTTPTrigger": {
-      const { relativeurl, method, methods, functionref } = object.spec
+      const { relativeurl, method, methods } = object.spec
       return {
         relativeurl,
         method: method.toUpperCase() || undefined,
         methods: unlessEmpty(methods.map((name) => name.toUpperCase())),
-        functionref: { type: functionref.type, name: functionref.name }
+        functionref: targetOf(object.spec)
       }
     }
+    case "TimeTrigger":
+      return { cron: object.spec.cron, functionref: targetOf(object.spec) }
+    case "KubernetesWatchTrigger": {
+      const { namespace, type } = object.spec
+      return { namespace: namespace || object.metadata.namespace, type, functionref: targetOf(object.spec) }
+    }
+    case "MessageQueueTrigger":
+      return { topic: object.spec.topic, functionref: targetOf(object.spec) }
+    case "CanaryConfig":
+      // Fission's controller has no defaults.
+      return { ...object.spec, failureType: object.spec.failureType || undefined }
     default:
       return {}
   }
@@ -104,7 +116,7 @@ export const manifestOf = ({ value: object, raw }: Entry<CatalogObject>): Manife
   return overlay(written, { ...head, spec: "spec" in object ? requiredOf(object) : undefined })
 }
 
-/** An object of a kind that we ignore may be meant for the cluster all the same, as a TimeTrigger is. */
+/** An object of a kind that we ignore may be meant for the cluster all the same, as a Service is. */
 export const foreignManifestOf = ({ raw, name }: Entry<undefined>): Manifest | undefined => {
   const manifest = mappingOf(asJson(raw, false))
   return name === "" || manifest["apiVersion"] === undefined ? undefined : withoutServerFields(manifest)

@@ -84,13 +84,12 @@ export interface Specs {
 export const noSpecs = (...problems: Array<Problem>): Specs => ({ objects: [], archives: [], others: [], problems })
 
 const KNOWN_KINDS = [...kindNames, "ArchiveUploadSpec", "DeploymentConfig", "List"]
-const FISSION_KINDS = [...KNOWN_KINDS, "TimeTrigger", "MessageQueueTrigger", "KubernetesWatchTrigger", "CanaryConfig"]
 
 /** A misspelt kind would otherwise pass for one that we ignore. Another API group may have kinds of any name. */
 const kindMeant = (kind: string, apiVersion: string): string | undefined => {
-  if (FISSION_KINDS.includes(kind) || !/^(|v1|fission\.io\/.*)$/.test(apiVersion)) return undefined
+  if (KNOWN_KINDS.includes(kind) || !/^(|v1|fission\.io\/.*)$/.test(apiVersion)) return undefined
   const letters = kind.normalize("NFKC").replace(/\P{L}/gu, "")
-  const meant = nearest(letters, FISSION_KINDS)
+  const meant = nearest(letters, KNOWN_KINDS)
   return meant !== undefined && Math.abs(meant.length - letters.length) <= 2 ? meant : undefined
 }
 

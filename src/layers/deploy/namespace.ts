@@ -6,7 +6,7 @@ import { projectLabel } from "../../domain/deploy/labels.js"
 import { deployedKinds, idOf, type KubeObject, resourceOf, withField } from "../../domain/deploy/objects.js"
 import { type Removal, strangersOf } from "../../domain/deploy/plan.js"
 import type { Json, Resource } from "../../domain/kubernetes/resources.js"
-import { isKind } from "../../domain/objects/schemas.js"
+import { isKind, kinds } from "../../domain/objects/schemas.js"
 import type { Origin } from "../../domain/specs/specFile.js"
 import { KubeApi, type KubeError, unlessGone } from "../kubernetes/client/KubeApi.js"
 import { DeployFailed, refusalIn } from "./errors.js"
@@ -48,7 +48,7 @@ export const readNamespace = Effect.fnUntraced(function* (
     api.list(resourceOf(kind), { namespace, ...(isCore(kind) && { labelSelector: projectLabel(project) }) }).pipe(
       Stream.runFold([] as Array<object>, (all, { items }) => [...all, ...items]),
       Effect.catchAll((error) => {
-        const isNeeded = isKind(kind) || named.some((it) => it.kind === kind)
+        const isNeeded = (isKind(kind) && !kinds[kind].optional) || named.some((it) => it.kind === kind)
         if (!isNeeded && [403, 404].includes(error.status)) return Effect.succeed([])
         const message = `the cluster has no CRD for ${kind}: its operator must run kubectl apply -f deploy/chart/crds`
         return error.status === 404 ? new DeployFailed({ message }) : refusalIn(namespace)(error)

@@ -9,12 +9,12 @@ import { tempFolder } from "../../support/folder.js"
 import { fissionFunction, trigger } from "../../support/manifests.js"
 
 it("prints the routes, every function's URL and the kinds it ignores, and then what is added", async () => {
-  const timer = { apiVersion: "fission.io/v1", kind: "TimeTrigger", metadata: { name: "t" }, spec: {} }
+  const service = { apiVersion: "v1", kind: "Service", metadata: { name: "t" }, spec: {} }
   const unrouted = fissionFunction("quiet", { package: { packageref: { name: "hello" } } })
-  const dev = await startDev(project(nodeFunction("hello", probe()), unrouted, timer))
+  const dev = await startDev(project(nodeFunction("hello", probe()), unrouted, service))
   expect(dev.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/)
   await dev.printed(new RegExp(`GET,POST +${dev.url}/hello +hello$`, "m"))
-  await dev.printed(/Ignored: 1 TimeTrigger/)
+  await dev.printed(/Ignored: 1 Service/)
   const [url] = await dev.printed(/http:\S+\/fission-function\/quiet/)
   expect((await fetch(url)).status).toBe(200)
 

@@ -40,7 +40,7 @@ describe("a spec file", () => {
       "a FunctionList": listOf("FunctionList", CLEAN.replace("kind: Function\n", "")),
       "capital keys": CLEAN.replace(/^( *)([aksme])/gm, (_, indent, first) => indent + first.toUpperCase()),
       "a merge key": CLEAN.replace("  concurrency: 5", "  <<: { concurrency: 5, environment: { name: other } }"),
-      "other kinds": `kind: TimeTrigger\n---\napiVersion: pkg.example/v1\nkind: Function\n---\n${CLEAN}`
+      "other kinds": `kind: Service\n---\napiVersion: pkg.example/v1\nkind: Function\n---\n${CLEAN}`
     })
   )("with %s gives what a clean one gives", (_name, content) => {
     expect(objects(content)).toEqual(objects(CLEAN))
@@ -110,7 +110,7 @@ describe("a spec file", () => {
     expect(problems(content)).toEqual([expect.stringContaining(cause)])
   })
 
-  it.each(["Service", "Namespace", "Pod", "ServiceAccount", "Event", "Endpoints", "LimitRange", "TimeTrigger"])(
+  it.each(["Service", "Namespace", "Pod", "ServiceAccount", "Event", "Endpoints", "LimitRange"])(
     "takes a %s for no slip",
     (kind) => expect(read(`apiVersion: v1\nkind: ${kind}`)).toMatchObject({ problems: [], others: [{ kind }] })
   )

@@ -128,8 +128,8 @@ describe("functions from code", () => {
 
   it.scoped("a manifest of another kind is a typed failure", () =>
     Effect.gen(function* () {
-      const applied = (yield* CatalogEditor).apply({ kind: "TimeTrigger", metadata: { name: "t" } } as never)
-      assert.match((yield* Effect.flip(applied)).message, /^kind must be one of .*, not "TimeTrigger"$/)
+      const applied = (yield* CatalogEditor).apply({ kind: "Service", metadata: { name: "t" } } as never)
+      assert.match((yield* Effect.flip(applied)).message, /^kind must be one of .*, not "Service"$/)
     }).pipe(Effect.provide(fakes()))
   )
 

@@ -15,17 +15,21 @@ import { Problems } from "../../../services/Problems.js"
 import { makeCatalogStore } from "../../catalog/catalogStore.js"
 import { type Mirror, mirror } from "../client/mirror.js"
 import { makeReferredObjects, type Reading, readingOf } from "./referredObjects.js"
-import { readTenancy, unservedProblem, whyUnserved } from "./tenancy.js"
+import { readTenancy, unreadKindAdvice, unservedProblem, whyUnserved } from "./tenancy.js"
 
 /** The mirrors that cover one namespace, or all. One that watches only metadata holds no Readings. */
 type Mirrors = ReadonlyMap<Kind, Mirror<Reading | undefined>>
 
 const ROUTED: ReadonlyArray<Kind> = ["Function", "HTTPTrigger"]
 
-const isSynced = (mirrors: Mirrors | undefined): mirrors is Mirrors =>
-  mirrors !== undefined && [...mirrors.values()].every(({ synced }) => synced())
+/** The objects of an optional kind come when they can be read. */
+const needed = (mirrors: Mirrors | undefined) =>
+  [...(mirrors ?? [])].flatMap(([kind, objects]) => (kinds[kind].optional ? [] : objects))
 
-const makeCatalog = Effect.fnUntraced(function* (component: "executor" | "router") {
+const isSynced = (mirrors: Mirrors | undefined): mirrors is Mirrors =>
+  mirrors !== undefined && needed(mirrors).every(({ synced }) => synced())
+
+const makeCatalog = Effect.fnUntraced(function* (component: "executor" | "router" | "worker") {
   const problems = yield* Problems
   const tenancy = yield* readTenancy
   const store = makeCatalogStore()
@@ -86,7 +90,7 @@ const makeCatalog = Effect.fnUntraced(function* (component: "executor" | "router
   /** A listed namespace that is forbidden to us holds up no other. */
   const isSettled = (namespace: string | undefined): boolean =>
     isSynced(watches.get(namespace)) ||
-    (namespace !== undefined && [...(watches.get(namespace)?.values() ?? [])].some(({ refusal }) => refusal()))
+    (namespace !== undefined && needed(watches.get(namespace)).some(({ refusal }) => refusal()))
   let synced = false
 
   const publish = (): void => {
@@ -132,6 +136,7 @@ const makeCatalog = Effect.fnUntraced(function* (component: "executor" | "router
         resource: resources[kind],
         namespace: within,
         metadataOnly,
+        advice: kinds[kind].optional && (({ status }) => unreadKindAdvice(kind, status)),
         keep: (raw) => (metadataOnly ? undefined : readingOf(kind, raw)),
         onChanges: (changes) => {
           for (const { namespace, name, after } of changes) {
@@ -153,3 +158,4 @@ const makeCatalog = Effect.fnUntraced(function* (component: "executor" | "router
 /** Of Secrets and ConfigMaps it holds those that a Function refers to, and has them before it has the Function. */
 export const ExecutorCatalog = Layer.scoped(Catalog, makeCatalog("executor"))
 export const RouterCatalog = Layer.scoped(Catalog, makeCatalog("router"))
+export const WorkerCatalog = Layer.scoped(Catalog, makeCatalog("worker"))

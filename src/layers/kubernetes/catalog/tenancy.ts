@@ -1,5 +1,6 @@
 import type * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
+import type { Kind } from "../../../domain/objects/schemas.js"
 import type { Problem } from "../../../domain/observe/status.js"
 import { Problems } from "../../../services/Problems.js"
 import { scopeSettings } from "../../../services/settings/kubernetes.js"
@@ -35,6 +36,14 @@ export const unservedProblem = (name: string, why: string): Problem => ({
   message: `is not served, so its Functions and HTTPTriggers answer 404: ${why}`,
   severity: "warning"
 })
+
+/** Follows the failure, with this HTTP status, to read an optional kind. */
+export const unreadKindAdvice = (kind: Kind, status: number): string => {
+  if (status !== 403 && status !== 404) return ""
+  const remedy =
+    status === 404 ? "run kubectl apply -f deploy/chart/crds, since helm upgrades no CRD" : "upgrade the chart's roles"
+  return `. All else works; to use ${kind}s, ${remedy}`
+}
 
 export const readTenancy: Effect.Effect<Tenancy, ConfigError.ConfigError, Problems> = Effect.gen(function* () {
   const problems = yield* Problems

@@ -17,6 +17,8 @@ export interface MirrorChange<A> extends ObjectName {
 
 export interface MirrorOptions<M, A> extends Selection {
   readonly resource: Resource<M>
+  /** Makes a lasting failure a warning, and gives what follows from it and what to do. */
+  readonly advice?: ((error: KubeError) => string) | undefined
   /** What to hold of an object. It is not asked again about an object that has not changed. */
   readonly keep: (object: Stored<M>) => A
   /** Called in the step that makes the changes readable; with none, when only `synced` or `refusal` changed. */
@@ -121,9 +123,10 @@ export const mirror = Effect.fnUntraced(function* <M, A>(options: MirrorOptions<
     if (needsList(error)) resourceVersion = undefined
     if (++failures > FAILURES_TOLERATED && !routine) {
       const kind = namespace === undefined ? "Cluster" : "Namespace"
-      const hint = error.status === 404 ? " (are the CRDs installed?)" : ""
+      const hint = options.advice?.(error) ?? (error.status === 404 ? " (are the CRDs installed?)" : "")
+      const severity = options.advice && { severity: "warning" as const }
       const message = `cannot watch ${resource.plural}: ${error.message}${hint}`
-      problems.set(source, [{ kind, namespace: "", name: namespace ?? "", message }])
+      problems.set(source, [{ kind, namespace: "", name: namespace ?? "", message, ...severity }])
       if (!error.transient && !needsList(error) && refusal === undefined) {
         refusal = error
         onChanges([])

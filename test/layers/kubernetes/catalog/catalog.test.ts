@@ -52,7 +52,7 @@ it.scoped("a namespace comes and goes in one batch with its objects, on the same
     const server = fakeApiServer()
     server.put(namespace("team", false), ...everything("team"))
     const { batches, isSynced, catalog } = yield* start(server, cluster)
-    expect([isSynced(), [...catalog.list("Function")], server.watches()]).toEqual([true, [], 7])
+    expect([isSynced(), [...catalog.list("Function")], server.watches()]).toEqual([true, [], 11])
 
     server.put(namespace("team"))
     yield* settle
@@ -62,7 +62,7 @@ it.scoped("a namespace comes and goes in one batch with its objects, on the same
     yield* settle
     expect(batches.at(-1)).toEqual({ names: names.map((name) => `-${name}`), namespaces: ["default"] })
     yield* settle
-    expect(server.watches()).toBe(7)
+    expect(server.watches()).toBe(11)
   })
 )
 
@@ -237,5 +237,25 @@ it.scoped("a forbidden namespace is reported, holds up no other, and is served o
     server.intercept = (_, proceed) => proceed
     yield* pass(11_000)
     expect([[...catalog.namespaces()], problems()]).toEqual([["a", "b"], []])
+  })
+)
+
+it.scoped.each([
+  [404, "to use CanaryConfigs, run kubectl apply -f deploy/chart/crds"],
+  [403, "to use CanaryConfigs, upgrade the chart's roles"]
+])("serves all else while an optional kind is answered with %s, and takes it up later", ([status, advice]) =>
+  Effect.gen(function* () {
+    const server = fakeApiServer()
+    const metadata = { namespace: "default", name: "c" }
+    server.put(...everything("default"), { kind: "CanaryConfig", metadata })
+    server.intercept = ({ path }, proceed) => (path.includes("canaryconfigs") ? Effect.fail(refuse(status)) : proceed)
+    const { catalog, isSynced, problems } = yield* start(server)
+    expect([isSynced(), [...catalog.list("Function")].length]).toEqual([true, 1])
+    yield* pass(30_000)
+    expect(problems()).toMatchObject([{ severity: "warning", message: expect.stringContaining(advice) }])
+
+    server.intercept = (_, proceed) => proceed
+    yield* pass(30_000)
+    expect([problems(), Option.isSome(catalog.get("CanaryConfig", metadata))]).toEqual([[], true])
   })
 )

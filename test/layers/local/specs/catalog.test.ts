@@ -31,7 +31,7 @@ describe("PATH", () => {
     const root = tempFolder({
       "a.js": "a",
       ...projectOf(["a.js"]),
-      "specs/deep/er/g.yml": [fissionFunction("g", {}, { namespace: "team", uid: "own" }), { kind: "TimeTrigger" }],
+      "specs/deep/er/g.yml": [fissionFunction("g", {}, { namespace: "team", uid: "own" }), { kind: "Service" }],
       "specs/.specignore": "drafts/\n",
       "specs/drafts/h.yaml": [fissionFunction("h")],
       "specs/node_modules/i.yaml": [fissionFunction("i")],
@@ -42,7 +42,7 @@ describe("PATH", () => {
       expect(names(catalog, "Function")).toEqual(["f", "g"])
       expect([...catalog.namespaces()].sort()).toEqual(["default", "team"])
       expect(get("Function", "g", "team").metadata.uid).toBe("own")
-      expect([project.root, String(code()), [...project.ignoredKinds()]]).toEqual([root, "a", [["TimeTrigger", 1]]])
+      expect([project.root, String(code()), [...project.ignoredKinds()]]).toEqual([root, "a", [["Service", 1]]])
       expect(problems()).toEqual([])
     }
   })
