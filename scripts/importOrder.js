@@ -20,7 +20,15 @@ const ROWS = [
   ["layers/util"],
   ["layers/catalog", "layers/observe"],
   ["layers/archives", "layers/calls"],
-  ["layers/executor", "layers/router", "layers/fetcher", "layers/fission", "layers/memory", "layers/typed"],
+  [
+    "layers/executor",
+    "layers/router",
+    "layers/fetcher",
+    "layers/fission",
+    "layers/memory",
+    "layers/typed",
+    "layers/worker"
+  ],
   ["layers/delegation", "layers/local", "layers/kubernetes/client"],
   ["layers/builder", "layers/kubernetes/catalog", "layers/kubernetes/leader", "layers/kubernetes/status"],
   ["layers/conditions"],

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import manifest from "../../package.json" with { type: "json" }
 import { add } from "./add/command.js"
+import { calls } from "./calls/command.js"
 import { check } from "./check/command.js"
 import { deploy } from "./deploy/command.js"
 import { destroy } from "./destroy/command.js"
@@ -25,6 +26,7 @@ const commands = [
   dev,
   invoke,
   logs,
+  calls,
   check,
   deploy,
   destroy,

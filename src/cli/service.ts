@@ -1,4 +1,4 @@
-/** What the router and the executor have in common as processes. */
+/** What the router, the executor and the worker have in common as processes. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"

@@ -1,4 +1,4 @@
-/** The executor's tenant port: one namespace's status, and calls of its functions, for whoever has its key. */
+/** The executor's tenant port: one namespace's status, its functions and its asynchronous calls, for whoever has its key. */
 import { createServer, type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http"
 import { pipeline } from "node:stream"
 import * as Clock from "effect/Clock"
@@ -7,14 +7,17 @@ import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import { factsOfNamespace, reportOf } from "../domain/observe/reportOf.js"
 import { keysOf, NAMESPACE_HEADER, sign } from "../domain/protocols/hmac.js"
+import { CALLS_PATH } from "../domain/protocols/worker.js"
 import { parseTarget } from "../domain/routing/path.js"
+import { CallAdmin } from "../services/CallAdmin.js"
 import { Catalog } from "../services/Catalog.js"
 import type { Readiness } from "../services/Readiness.js"
 import { internalAuthSettings } from "../services/settings/internalAuth.js"
 import { read } from "../services/settings/Setting.js"
-import { factsOf } from "./admin/facts.js"
+import { asyncCallsOf, factsOf } from "./admin/facts.js"
 import { listen, type Where } from "./listen.js"
 import { readSigned, Refused } from "./signedRequest.js"
+import { adminHandlers, adminWithin, answerCalls, NO_WORKER } from "./worker/api.js"
 
 /** A signature covers the body, so that is read first: these two bound the memory that strangers can take. */
 const BODY_BYTES_MAX = 8 * 2 ** 20
@@ -42,6 +45,7 @@ export const serveTenants = Effect.fnUntraced(function* (where: Where, routerUrl
   const auth = yield* read(internalAuthSettings)
   const catalog = yield* Catalog
   const services = yield* Effect.context<Readiness>()
+  const allCalls = yield* Effect.serviceOption(CallAdmin)
   const run = yield* FiberSet.makeRuntime()
 
   const serve = Effect.fnUntraced(function* (request: IncomingMessage, response: ServerResponse) {
@@ -54,11 +58,20 @@ export const serveTenants = Effect.fnUntraced(function* (where: Where, routerUrl
     )
     const now = yield* Clock.currentTimeMillis
     const target = parseTarget(path)
+    const calls = Option.map(allCalls, (admin) => adminWithin(namespace, admin))
+    if (path.startsWith(CALLS_PATH)) {
+      if (Option.isNone(calls)) return yield* NO_WORKER
+      const { status, json } = yield* answerCalls(adminHandlers(calls.value), { method, path, body })
+      return void response.writeHead(status, { "content-type": "application/json" }).end(json)
+    }
     if (target?.path === "/status") {
       const query = new URLSearchParams(target.query)
       const limit = Number(query.get("limit")) || undefined
       const facts = factsOfNamespace(factsOf(services, new Date(now)), namespace)
-      const report = reportOf(facts, { name: query.get("name") ?? undefined, limit })
+      const report = reportOf(
+        { ...facts, asyncCalls: yield* asyncCallsOf(calls) },
+        { name: query.get("name") ?? undefined, limit }
+      )
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(report))
     }
     // The router reads `/a/b` as the function b of the namespace a if there is one, and else as the function a.

@@ -7,7 +7,12 @@ import { onTestFinished } from "vitest"
 import { keysOf, NAMESPACE_HEADER, sign, verify } from "../../src/domain/protocols/hmac.js"
 import { passOn } from "../../src/http/relay.js"
 import { serveTenants } from "../../src/http/tenant.js"
+import { MemoryCallQueue } from "../../src/layers/calls/MemoryCallQueue.js"
 import { ReadinessLive } from "../../src/layers/observe/Readiness.js"
+import { LocalCallAdmin } from "../../src/layers/worker/LocalCallAdmin.js"
+import { request as ask } from "../../src/layers/worker/request.js"
+import { CallQueue } from "../../src/services/CallQueue.js"
+import { placeCall } from "../layers/worker/support.js"
 import { deploy, fakeCore } from "../support/core.js"
 
 const auth = { secret: "master", oldSecret: "" }
@@ -55,6 +60,36 @@ it.scopedLive("shows and calls only the functions of the namespace whose key has
     }
     expect(yield* get("/fission-function/blue/b", "default")).toBe(404)
   }).pipe(Effect.provide(Layer.merge(fakeCore({ FISSION_INTERNAL_AUTH_SECRET: auth.secret }), ReadinessLive)))
+)
+
+it.scopedLive("shows and changes only the asynchronous calls of that namespace", () =>
+  Effect.gen(function* () {
+    const [own, other] = [yield* placeCall("red/f", "dead"), yield* placeCall("blue/f", "dead")]
+    const url = new URL(`http://127.0.0.1:${yield* serveTenants({ host: "127.0.0.1", port: 0 }, "")}/status`)
+    const headersOf = (call) => ({
+      ...sign(keysOf(auth, "executor", "red"), call, Date.now()),
+      [NAMESPACE_HEADER]: "red"
+    })
+    const send = (...args) => ask({ name: "it", url, headersFor: (call) => Effect.succeed(headersOf(call)) }, ...args)
+
+    expect(yield* send("list", { filter: {}, limit: 9 })).toMatchObject([{ id: own }])
+    expect(yield* send("counts", {})).toMatchObject([{ function: { namespace: "red" } }])
+    const report = yield* Effect.promise(async () =>
+      (await fetch(url, { headers: headersOf({ method: "GET", path: "/status" }) })).json()
+    )
+    expect(report.asyncCalls).toMatchObject({ dead: 1, functions: [{ function: { namespace: "red" } }] })
+    for (const filter of [{ namespace: "blue" }, { id: other }]) {
+      const answers = [send("list", { filter, limit: 9 }), send("retry", filter), send("purge", filter)]
+      expect(yield* Effect.all(answers)).toEqual([[], 0, 0])
+    }
+    expect((yield* send("show", { id: other }))._tag).toBe("None")
+    expect((yield* Effect.flip(send("get", { id: other }))).message).toContain("404")
+    expect(yield* send("purge", {})).toBe(1)
+    expect(yield* (yield* CallQueue).list({}, 9)).toMatchObject([{ id: other, state: "dead" }])
+  }).pipe(
+    Effect.provide(Layer.merge(fakeCore({ FISSION_INTERNAL_AUTH_SECRET: auth.secret }), ReadinessLive)),
+    Effect.provide(Layer.provideMerge(LocalCallAdmin, MemoryCallQueue))
+  )
 )
 
 it("a fetcher passes a connection on to its named targets alone", async () => {

@@ -14,6 +14,7 @@ import { poolSettings, queueSettings } from "../../services/settings/pools.js"
 import { backEndSettings, portSettings } from "../../services/settings/ports.js"
 import { specSettings } from "../../services/settings/specs.js"
 import { statusSettings } from "../../services/settings/status.js"
+import { workerClientSettings } from "../../services/settings/worker.js"
 import { command } from "../command.js"
 
 export const executor = command("executor", {
@@ -27,6 +28,7 @@ export const executor = command("executor", {
     poolSettings,
     executorApiSettings,
     tenantApiSettings,
+    workerClientSettings,
     connectionSettings,
     scopeSettings,
     podSettings,

@@ -5,11 +5,12 @@ import { DiagnosisLive } from "../../layers/observe/Diagnosis.js"
 import { HistoryLive } from "../../layers/observe/History.js"
 import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
 import { DelegatingCoreWithLedger } from "../../layers/delegation/DelegatingCore.js"
+import { RemoteWorker } from "../../layers/worker/RemoteWorker.js"
 import { portSettings } from "../../services/settings/ports.js"
 import { read } from "../../services/settings/Setting.js"
 
 /** All that the leading executor runs, on either back end. */
-export const Pools = Layer.mergeAll(HistoryLive, MetricsLive, DiagnosisLive).pipe(
+export const Pools = Layer.mergeAll(HistoryLive, MetricsLive, DiagnosisLive, RemoteWorker).pipe(
   Layer.provideMerge(DelegatingCoreWithLedger)
 )
 

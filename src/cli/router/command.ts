@@ -5,6 +5,7 @@ import { poolSettings, queueSettings } from "../../services/settings/pools.js"
 import { backEndSettings, internalPortSettings, portSettings } from "../../services/settings/ports.js"
 import { routerGroups } from "../../services/settings/router.js"
 import { specSettings } from "../../services/settings/specs.js"
+import { workerClientSettings } from "../../services/settings/worker.js"
 import { command } from "../command.js"
 
 export const router = command("router", {
@@ -12,6 +13,7 @@ export const router = command("router", {
   settings: [
     backEndSettings,
     executorClientSettings,
+    workerClientSettings,
     portSettings,
     internalPortSettings,
     adminSettings,

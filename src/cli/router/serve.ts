@@ -6,6 +6,7 @@ import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/router/podClient/PodClient.js"
 import { RemoteExecutor } from "../../layers/delegation/RemoteExecutor.js"
 import { RouterLive } from "../../layers/router/Router.js"
+import { RemoteWorker } from "../../layers/worker/RemoteWorker.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Readiness } from "../../services/Readiness.js"
 import { internalPortSettings, portSettings } from "../../services/settings/ports.js"
@@ -14,7 +15,7 @@ import { openAdminPort } from "../service.js"
 
 const Routing = Layer.merge(MetricsLive, DiagnosisLive).pipe(
   Layer.provideMerge(RouterLive),
-  Layer.provideMerge(RemoteExecutor),
+  Layer.provideMerge(Layer.merge(RemoteExecutor, RemoteWorker)),
   Layer.provide(PodClientLive)
 )
 

@@ -57,7 +57,7 @@ const isReport = (body: unknown): body is Report =>
   Predicate.isRecord(body.counts) &&
   lists.every((list) => Array.isArray(body[list]))
 
-const unreachable = (origin: string, { code, message }: HttpError): CommandFailed =>
+export const unreachable = (origin: string, { code, message }: HttpError): CommandFailed =>
   failure(
     code === "ECONNREFUSED"
       ? `nothing listens at ${origin}: start effission dev, or give the admin port with --url`

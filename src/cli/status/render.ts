@@ -5,6 +5,8 @@ import { describeProblem } from "../../domain/observe/status.js"
 import type { Paint } from "../../domain/observe/style.js"
 import {
   ago,
+  asyncTotalsOf,
+  causeOf,
   caveats,
   counted,
   detailOf,
@@ -12,6 +14,7 @@ import {
   eventNames,
   methodsOf,
   number,
+  oldestOf,
   pathOf,
   processOf,
   showsFunctions,
@@ -77,6 +80,22 @@ const functionsOf = ({ functions, counts, time }: Report, paint: Paint): string 
     ])
   ) + more(paint, functions.length, counts.functions)
 
+const asyncCallsOf = ({ asyncCalls: calls, time }: Report, paint: Paint): string => {
+  const title = paint("dim", "Asynchronous calls:")
+  if (calls?.unknown !== undefined) return `${title} ${paint("yellow", escapeControls(`not known: ${calls.unknown}`))}`
+  if (calls === undefined || calls.count === 0) return ""
+  const rows = calls.functions.map((it): Array<Cell> => [
+    [keyOf(it.function), "bold"],
+    number(it.queued),
+    number(it.running),
+    [number(it.dead), it.dead > 0 ? "red" : undefined],
+    oldestOf(it, time),
+    it.causes.map(causeOf).join("; ") || "-"
+  ])
+  const titles = ["FUNCTION", "QUEUED>", "RUNNING>", "DEAD>", "OLDEST>", "CAUSES"]
+  return `${title} ${asyncTotalsOf(calls)}\n${table(paint, titles, rows)}${more(paint, rows.length, calls.count)}`
+}
+
 const callFigures = ({ coldStarts, warmHits, traffic }: FunctionReport | Report["totals"]): Array<string> => [
   ...(coldStarts === null || warmHits === null
     ? [counted(traffic?.calls ?? 0, "call")]
@@ -118,6 +137,7 @@ export const overview = (report: Report, paint: Paint): string => {
     summaryOf(report, paint),
     problemsOf(report, paint),
     functionsOf(report, paint),
+    asyncCallsOf(report, paint),
     table(
       paint,
       ["WHEN>", "FUNCTION", "EVENT", "TOOK>", "WHY"],
@@ -197,5 +217,6 @@ export const functionDetail = (report: Report, paint: Paint): string =>
   blocks(
     problemsOf(report, paint),
     ...report.functions.map((fn) => detailOfFunction(report, fn, paint)),
+    asyncCallsOf(report, paint),
     sourceOf(report, paint)
   )

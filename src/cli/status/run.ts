@@ -4,25 +4,14 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { painter } from "../../domain/observe/style.js"
 import { showsFunctions } from "../../domain/observe/words.js"
-import { statusSettings } from "../../services/settings/observe.js"
-import { read } from "../../services/settings/Setting.js"
 import type { CommandFailed, Program } from "../command.js"
-import { isOnCluster, type TargetFlags } from "../target/flags.js"
-import { type AdminPort, ask, noFunction, type Report, requireNoKubeconfig, statusUrlOf } from "./ask.js"
+import { adminPortOf } from "../target/choose.js"
+import type { TargetFlags } from "../target/flags.js"
+import { type AdminPort, ask, noFunction, type Report } from "./ask.js"
 import { functionDetail, overview, ROWS_MAX } from "./render.js"
 
 const unknownName = (port: AdminPort, name: string): Effect.Effect<never, CommandFailed> =>
   Effect.flatMap(ask(port, {}), ({ functions }) => noFunction(port.name, name, functions))
-
-const adminPortOf = Effect.fnUntraced(function* (flags: TargetFlags) {
-  if (isOnCluster(flags)) {
-    const { clusterAdminPort } = yield* Effect.promise(() => import("../target/cluster.js"))
-    return yield* clusterAdminPort(flags)
-  }
-  yield* requireNoKubeconfig
-  const url = yield* statusUrlOf((yield* read(statusSettings)).url)
-  return { name: url.origin, url }
-})
 
 /** Draws on the terminal's other screen, with long lines cut, and gives the screen back when the Scope closes. */
 const fullScreen = Effect.gen(function* () {
@@ -46,9 +35,11 @@ export const run = (flags: TargetFlags & { readonly watch: boolean; readonly jso
         : (name === undefined ? overview : functionDetail)(report, paint)
 
     const frame = ask(port, { name, limit: json || name !== undefined ? undefined : ROWS_MAX }).pipe(
-      // A Function too broken to be read is known by its problem alone.
-      Effect.tap(({ functions, problems, process }) =>
-        name !== undefined && showsFunctions(process?.role) && functions.length + problems.length === 0
+      // A Function too broken to be read is known by its problem alone, and a deleted one by its calls.
+      Effect.tap(({ functions, problems, process, asyncCalls }) =>
+        name !== undefined &&
+        showsFunctions(process?.role) &&
+        functions.length + problems.length + (asyncCalls?.count ?? 0) === 0
           ? unknownName(port, name)
           : Effect.void
       ),

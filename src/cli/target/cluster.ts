@@ -1,4 +1,4 @@
-/** One namespace of the kubeconfig's cluster, for `status`, `invoke` and `logs`. */
+/** One namespace of the kubeconfig's cluster, for `status`, `invoke`, `logs` and `calls`. */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"

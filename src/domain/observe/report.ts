@@ -1,4 +1,5 @@
 /** The body of `/status`. */
+import type { CallCounts } from "../calls/call.js"
 import type { HistoryEntry } from "./history.js"
 import type {
   FunctionStatus,
@@ -39,7 +40,7 @@ export interface FunctionReport extends Known<Omit<FunctionStatus, "pods">, Coun
 
 export interface ProcessReport {
   /** `dev` is a router and an executor in one. A `standby` is an executor that does not lead. */
-  readonly role: "dev" | "executor" | "standby" | "router" | "store"
+  readonly role: "dev" | "executor" | "standby" | "router" | "worker" | "store"
   readonly host: string
   readonly pid: number
   readonly version: string
@@ -66,7 +67,18 @@ export interface Totals extends Pick<FunctionReport, Counts> {
   readonly traffic?: CallTotals | undefined
 }
 
+export interface AsyncCallsReport extends Pick<CallCounts, "queued" | "running" | "dead"> {
+  /** Those with a call that is queued, running or dead. The sums are over all that match, listed or not. */
+  readonly functions: ReadonlyArray<CallCounts>
+  /** How long that list would be with no `limit`. */
+  readonly count: number
+  /** Why there are no counts. The figures then mean nothing. */
+  readonly unknown?: string | undefined
+}
+
 export interface Report extends Lists {
+  /** Absent in a process that knows of no queue. */
+  readonly asyncCalls?: AsyncCallsReport | undefined
   readonly time: string
   readonly process: ProcessReport
   /** The readiness conditions that do not hold. */

@@ -1,7 +1,18 @@
 /** Picks, orders and sums what a process knows into its report. */
+import type { CallCounts } from "../calls/call.js"
 import type { ObjectName } from "../objects/schemas.js"
 import { type HistoryEntry, keyOf, safeText } from "./history.js"
-import type { CallTotals, Counts, FunctionReport, Lists, ProcessReport, Query, Report, Totals } from "./report.js"
+import type {
+  AsyncCallsReport,
+  CallTotals,
+  Counts,
+  FunctionReport,
+  Lists,
+  ProcessReport,
+  Query,
+  Report,
+  Totals
+} from "./report.js"
 import {
   describeProblem,
   type FunctionStatus,
@@ -10,10 +21,11 @@ import {
   type Problem,
   type RouteStatus
 } from "./status.js"
-import { showsFunctions } from "./words.js"
+import { isDelegate, showsFunctions } from "./words.js"
 
 export interface Facts extends Omit<Lists, "functions"> {
   readonly time: Date
+  readonly asyncCalls?: Pick<AsyncCallsReport, "functions" | "unknown"> | undefined
   readonly process: ProcessReport
   readonly pending: ReadonlyArray<string>
   readonly pools: ReadonlyArray<FunctionStatus>
@@ -91,11 +103,11 @@ const sum = <A>(items: ReadonlyArray<A>, of: (item: A) => number): number =>
 
 const totalsOf = (functions: ReadonlyArray<FunctionStatus>, { trafficOf, process: { role } }: Facts): Totals => {
   const count = (field: Counts) =>
-    role === "router" || !showsFunctions(role) ? null : sum(functions, (fn) => fn[field] ?? 0)
+    isDelegate(role) || !showsFunctions(role) ? null : sum(functions, (fn) => fn[field] ?? 0)
   const traffic = trafficOf && functions.map(trafficOf)
   return {
     pods: sum(functions, (fn) => fn.pods.length),
-    slots: sum(functions, (fn) => sum(fn.pods, (pod) => slotsOn(pod, fn, role === "router"))),
+    slots: sum(functions, (fn) => sum(fn.pods, (pod) => slotsOn(pod, fn, isDelegate(role)))),
     activeRequests: sum(functions, (fn) => fn.activeRequests),
     waiting: sum(functions, (fn) => fn.waiting),
     coldStarts: count("coldStarts"),
@@ -110,7 +122,7 @@ const totalsOf = (functions: ReadonlyArray<FunctionStatus>, { trafficOf, process
 }
 
 const functionReport = (fn: FunctionStatus, facts: Facts): FunctionReport => {
-  const isRouter = facts.process.role === "router"
+  const isRouter = isDelegate(facts.process.role)
   return {
     coldCalls: 0,
     ...fn,
@@ -125,12 +137,35 @@ const functionReport = (fn: FunctionStatus, facts: Facts): FunctionReport => {
   }
 }
 
-const matching = (facts: Facts, query: Query) => {
+const matchersOf = (query: Query) => {
   const name = query.name?.trim()
   const needle = query.filter?.trim().toLowerCase() ?? ""
   const mentions = (text: string): boolean => text.toLowerCase().includes(needle)
   const isNamed = (fn: ObjectName): boolean => name === undefined || name === fn.name || name === keyOf(fn)
   const found = (object: ObjectName): boolean => needle === "" || mentions(keyOf(object))
+  return { name, mentions, isNamed, found }
+}
+
+const asyncCallsReport = ({ asyncCalls }: Facts, query: Query): AsyncCallsReport | undefined => {
+  if (asyncCalls === undefined) return undefined
+  const { isNamed, found } = matchersOf(query)
+  const all = asyncCalls.functions.filter((it) => isNamed(it.function) && found(it.function))
+  const size = ({ queued, running, dead }: CallCounts): number => queued + running + dead
+  const inOrder = (a: CallCounts, b: CallCounts): number => byName(a.function, b.function)
+  return {
+    queued: sum(all, (it) => it.queued),
+    running: sum(all, (it) => it.running),
+    dead: sum(all, (it) => it.dead),
+    count: all.length,
+    functions: firstOf(all, (a, b) => size(b) - size(a) || inOrder(a, b), query.limit)
+      .sort(inOrder)
+      .map((it) => ({ ...it, causes: it.causes.map((cause) => ({ ...cause, message: safeText(cause.message) })) })),
+    unknown: asyncCalls.unknown && safeText(asyncCalls.unknown)
+  }
+}
+
+const matching = (facts: Facts, query: Query) => {
+  const { name, mentions, isNamed, found } = matchersOf(query)
   const targetsOf = (route: RouteStatus) => route.functions.map(({ name }) => ({ namespace: route.namespace, name }))
   const named = [...facts.pools, ...facts.uncalled].filter(isNamed)
   const bearings = name === undefined ? [] : named.map(facts.bearsOn)
@@ -181,6 +216,7 @@ export const reportOf = (facts: Facts, query: Query): Report => {
     routes: cut(all.routes),
     warmPools: cut(all.warmPools.toSorted((a, b) => b.desired - b.ready - (a.desired - a.ready) || byName(a, b))),
     routers: cut(all.routers),
-    history: cut(all.history)
+    history: cut(all.history),
+    asyncCalls: asyncCallsReport(facts, query)
   }
 }

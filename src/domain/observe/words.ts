@@ -1,7 +1,8 @@
 /** How the page and the `status` command put figures and events into words. */
+import type { CallCounts } from "../calls/call.js"
 import type { Phases } from "./events.js"
 import type { HistoryEntry } from "./history.js"
-import type { FunctionReport, PodReport, ProcessReport } from "./report.js"
+import type { AsyncCallsReport, FunctionReport, PodReport, ProcessReport } from "./report.js"
 import type { RouteStatus } from "./status.js"
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 })
@@ -53,15 +54,29 @@ export const errorsOf = ({ errorsByStatus = {} }: FunctionReport): string =>
     .map(([status, count]) => `${number(count)} × ${status}`)
     .join(", ")
 
+/** `3 dead: http_500`. */
+export const causeOf = ({ count, state, reason }: CallCounts["causes"][number]): string =>
+  `${number(count)} ${state}: ${reason}`
+
+export const oldestOf = ({ oldestQueuedAt }: CallCounts, now: string): string =>
+  span(oldestQueuedAt === undefined ? null : Date.parse(now) - oldestQueuedAt)
+
+export const asyncTotalsOf = ({ queued, running, dead }: AsyncCallsReport): string =>
+  `${number(queued)} queued, ${number(running)} running, ${number(dead)} dead`
+
 export const processOf = ({ role, host, pid }: ProcessReport): string =>
   `${role === "standby" ? "standby executor" : role} on ${host}, pid ${pid}`
 
 /** What a process cannot show, and who can. */
 export const caveats: Partial<Record<ProcessReport["role"], string>> = {
   router: "A router knows its own calls and the slots that it holds. Cold starts and all pods are on the executor.",
+  worker: "A worker knows the whole queue, and the calls that it has delivered. Cold starts are on the executor.",
   standby: "This executor does not lead, so it has no pools. They are on the leader.",
   store: "The store knows only its own problems. Functions and pools are on the executor."
 }
+
+/** These take their slots from an executor, and know only those. */
+export const isDelegate = (role: ProcessReport["role"]): boolean => role === "router" || role === "worker"
 
 /** The others show only their problems. */
 export const showsFunctions = (role: ProcessReport["role"] | undefined): boolean =>

@@ -9,7 +9,7 @@ export const NAMESPACE_HEADER = "x-fission-auth-namespace"
 const SKEW_SECONDS_MAX = 60
 
 /** The component being called. Each has a key of its own, so that one's key opens no other. */
-export type Service = "builder" | "executor" | "fetcher" | "router-internal" | "storagesvc"
+export type Service = "builder" | "executor" | "fetcher" | "router-internal" | "storagesvc" | "worker"
 
 /** The first key signs, and any verifies. With none, nothing is signed and nothing is checked. */
 export type Keys = ReadonlyArray<Uint8Array>

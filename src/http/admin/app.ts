@@ -7,12 +7,15 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { reportOf } from "../../domain/observe/reportOf.js"
+import { CALLS_PATH } from "../../domain/protocols/worker.js"
+import { CallAdmin } from "../../services/CallAdmin.js"
 import { FunctionLog } from "../../services/FunctionLog.js"
 import { Metrics } from "../../services/Metrics.js"
 import { Readiness } from "../../services/Readiness.js"
 import { isOnLoopback } from "../listen.js"
+import { callsRoute } from "./calls.js"
 import { pageDocument } from "./document.js"
-import { type CallCounts, factsOf, type Services } from "./facts.js"
+import { asyncCallsOf, type CallCounts, factsOf, type Services } from "./facts.js"
 
 /** Read on each request, since a process gains some services late. */
 export interface AdminState {
@@ -39,14 +42,18 @@ const readyz: Handler = ({ services }) => {
 const status: Handler = ({ services, earlierCalls }, query) => {
   const limit = query.get("limit")
   if (limit !== null && !WHOLE_NUMBER.test(limit)) return say(400, "limit must be a whole number")
-  return Effect.clockWith((clock) => {
+  const asyncCalls = asyncCallsOf(Context.getOption(services, CallAdmin))
+  return Effect.flatMap(Effect.all([Effect.clock, asyncCalls]), ([clock, asyncCalls]) => {
     const began = clock.unsafeCurrentTimeNanos()
     const response = HttpServerResponse.unsafeJson(
-      reportOf(factsOf(services, new Date(clock.unsafeCurrentTimeMillis()), earlierCalls), {
-        name: query.get("name") ?? undefined,
-        filter: query.get("filter") ?? undefined,
-        limit: limit === null ? undefined : Number(limit)
-      })
+      reportOf(
+        { ...factsOf(services, new Date(clock.unsafeCurrentTimeMillis()), earlierCalls), asyncCalls },
+        {
+          name: query.get("name") ?? undefined,
+          filter: query.get("filter") ?? undefined,
+          limit: limit === null ? undefined : Number(limit)
+        }
+      )
     )
     // The page paces itself by this.
     const costMs = Number(clock.unsafeCurrentTimeNanos() - began) / 1e6
@@ -95,7 +102,7 @@ const handlers = new Map<string, Handler>([
   ["/logs", logs]
 ])
 
-/** The admin port's routes, all read-only. */
+/** The admin port's routes. All but those for asynchronous calls are read-only. */
 export const adminApp = (state: AdminState, hosts: ReadonlyArray<string>): HttpApp.Default =>
   Effect.flatMap(HttpServerRequest.HttpServerRequest, ({ method, url, source }) => {
     const { headers, socket } = source as IncomingMessage
@@ -104,6 +111,7 @@ export const adminApp = (state: AdminState, hosts: ReadonlyArray<string>): HttpA
       return say(403, "on loopback, the admin port answers only to localhost, to addresses, and to --admin-hosts")
     }
     const [path = ""] = url.split("?", 1)
+    if (path.startsWith(CALLS_PATH)) return callsRoute(state.services, path, source as IncomingMessage)
     const handler = handlers.get(path)
     if (handler === undefined) return say(404, `this is effission's admin port, with ${[...handlers.keys()].join(" ")}`)
     if (method !== "GET" && method !== "HEAD") return say(405, "the admin port is read-only", { allow: "GET, HEAD" })

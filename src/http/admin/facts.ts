@@ -1,5 +1,6 @@
 import { hostname } from "node:os"
 import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { keyOf } from "../../domain/observe/history.js"
 import { type Facts, uncalledFunction } from "../../domain/observe/reportOf.js"
@@ -7,6 +8,8 @@ import type { FunctionTraffic } from "../../domain/routing/Traffic.js"
 import { VERSION } from "../../domain/version.js"
 import { policyOf, reportedLimit } from "../../domain/workload/policy.js"
 import { ArchiveStore } from "../../services/ArchiveStore.js"
+import type { CallAdmin } from "../../services/CallAdmin.js"
+import { CallQueue } from "../../services/CallQueue.js"
 import { Catalog } from "../../services/Catalog.js"
 import { DelegationServer } from "../../services/DelegationServer.js"
 import { History } from "../../services/History.js"
@@ -49,12 +52,22 @@ const errorsByStatus = ({ byRoute }: FunctionTraffic): Record<string, number> =>
   return counts
 }
 
+/** Apart from the other facts, since it must be waited for. */
+export const asyncCallsOf = (admin: Option.Option<CallAdmin["Type"]>): Effect.Effect<Facts["asyncCalls"]> =>
+  Option.isNone(admin)
+    ? Effect.succeed(undefined)
+    : Effect.match(admin.value.counts, {
+        onSuccess: (functions) => ({ functions }),
+        onFailure: ({ message }) => ({ functions: [], unknown: message })
+      })
+
 /** Reads whichever services the process has. `earlier` are the counts of a few seconds ago. */
 export const factsOf = (services: Services, time: Date, earlier: CallCounts = new Map()): Facts => {
   const find = finder(services)
   const [catalog, router, warmPools] = [find(Catalog), find(RouterView), find(WarmPools)]
   const poolless = find(ArchiveStore) ? "store" : "standby"
-  const role = warmPools ? (router ? "dev" : "executor") : router ? "router" : poolless
+  const routing = find(CallQueue) ? "worker" : "router"
+  const role = warmPools ? (router ? "dev" : "executor") : router ? routing : poolless
   const pools = find(PoolView)?.functions() ?? []
   const pooled = new Set(pools.map(keyOf))
   const traffic = new Map(Array.from(router?.traffic.functions ?? [], (fn) => [keyOf(fn), fn]))

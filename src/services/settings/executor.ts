@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import { bytes, type Parser, type Settings } from "./Setting.js"
 
-const httpUrl: Parser<URL> = {
+export const httpUrl: Parser<URL> = {
   placeholder: "url",
   parse: (value) =>
     /^https?:\/\//i.test(value) && URL.canParse(value)

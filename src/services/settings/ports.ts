@@ -15,7 +15,7 @@ export const portSettings = {
   port: {
     flag: "port",
     variable: "EFFISSION_PORT",
-    about: "The port for function calls, or for the executor's or the store's API",
+    about: "The port for function calls, or for the executor's, the worker's or the store's API",
     fallback: "8888",
     parser: port
   }
@@ -31,7 +31,7 @@ export const internalPortSettings = {
   }
 } satisfies Settings
 
-/** Read by the router and the executor. */
+/** Read by the router, the executor and the worker. */
 export const backEndSettings = {
   local: {
     flag: "local",

@@ -3,9 +3,12 @@ import * as Layer from "effect/Layer"
 import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest"
 import { SpecializationFailed } from "../../../src/domain/errors.js"
 import { serveAdmin } from "../../../src/http/admin/serve.js"
+import { MemoryCallQueue } from "../../../src/layers/calls/MemoryCallQueue.js"
 import { ReadinessLive } from "../../../src/layers/observe/Readiness.js"
+import { LocalCallAdmin } from "../../../src/layers/worker/LocalCallAdmin.js"
 import { CatalogEditor } from "../../../src/services/CatalogEditor.js"
 import { RouterView } from "../../../src/services/RouterView.js"
+import { placeCall } from "../../layers/worker/support.js"
 import { fissionFunction } from "../../support/manifests.js"
 import { startBoth } from "./both.js"
 import { chromiumPath, launchBrowser } from "./browser.js"
@@ -165,4 +168,21 @@ it("keeps figures in view and paths readable at 700 px, and the focus on its fun
   await site.run(call("z"))
   await soon(async () => (await texts("#functions a")())[0]).toBe("default/z")
   expect(await page.evaluate(() => document.activeElement.textContent)).toBe("default/m")
+})
+
+it("shows asynchronous calls with their causes, as text", async () => {
+  const site = await startSite(Layer.provideMerge(LocalCallAdmin, MemoryCallQueue))
+  for (const state of ["dead", "dead", "running", "queued"]) {
+    await site.run(placeCall("shop/report", state, { message: "<b>no</b>" }))
+  }
+  const { texts, complaints } = await open(site.url)
+  await soon(texts("#calls td")).toEqual([
+    "shop/report",
+    "1",
+    "1",
+    "2",
+    expect.any(String),
+    "2 dead: http_500 <b>no</b>"
+  ])
+  expect(complaints).toEqual([])
 })

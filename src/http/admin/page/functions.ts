@@ -1,6 +1,6 @@
 import { keyOf } from "../../../domain/observe/history.js"
 import type { FunctionReport, PodReport, Report } from "../../../domain/observe/report.js"
-import { ago, counted, errorsOf, number, slotsOf, span, UNKNOWN } from "../../../domain/observe/words.js"
+import { ago, counted, errorsOf, isDelegate, number, slotsOf, span, UNKNOWN } from "../../../domain/observe/words.js"
 import { type Child, html } from "./dom.js"
 import { empty, functionLink, rate, section, share, slots, sparkline, table } from "./parts.js"
 import { callsOf, samplesOf, type Trends } from "./trends.js"
@@ -108,7 +108,9 @@ export const podsSection = ({ functions, totals, process }: Report): Element => 
     rows.length > 0
       ? table(["Pod", "State", "Address", "Delegated>", "Calls>", "Age>", "Idle>"], rows)
       : empty(
-          process.role === "router" ? "This router holds no slot. The next call asks the executor for one." : "None."
+          isDelegate(process.role)
+            ? `This ${process.role} holds no slot. The next call asks the executor for one.`
+            : "None."
         )
   )
 }

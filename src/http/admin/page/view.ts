@@ -4,12 +4,14 @@ import {
   caveats,
   counted,
   errorsOf,
+  isDelegate,
   methodsOf,
   number,
   pathOf,
   showsFunctions,
   span
 } from "../../../domain/observe/words.js"
+import { asyncCallsSection } from "./asyncCalls.js"
 import { type Child, html } from "./dom.js"
 import { functionsSection, podsSection } from "./functions.js"
 import { historySection } from "./history.js"
@@ -109,7 +111,8 @@ const pools = (report: Report, trends: Trends, { name, filter }: Query): Child =
   tiles(report, trends),
   functionsSection(report, trends, Boolean(name ?? filter)),
   name !== undefined && podsSection(report),
-  report.process.role !== "router" && historySection(report, name === undefined ? 6 : 50),
+  asyncCallsSection(report),
+  !isDelegate(report.process.role) && historySection(report, name === undefined ? 6 : 50),
   html(
     "div",
     "columns",

@@ -7,6 +7,7 @@ import { Metrics } from "../../../services/Metrics.js"
 import { PoolView } from "../../../services/PoolView.js"
 import { RouterView } from "../../../services/RouterView.js"
 import { WarmPools } from "../../../services/WarmPools.js"
+import { callMetrics } from "./callFamilies.js"
 import { eventFamilies } from "./eventFamilies.js"
 import { counter, type Family } from "./families.js"
 import { poolFamilies, warmPoolFamilies } from "./poolFamilies.js"
@@ -21,15 +22,18 @@ const delegationFamily = ({ received }: DelegationServer["Type"]): Family =>
 const make = Effect.gen(function* () {
   const view = yield* PoolView
   const warmPools = yield* Effect.serviceOption(WarmPools)
+  const calls = yield* callMetrics
   const families = [
+    ...calls.families,
     ...Option.toArray(yield* Effect.serviceOption(RouterView)).flatMap(routerFamilies),
     ...poolFamilies(view, Option.isNone(warmPools)),
     ...(yield* eventFamilies(view)),
     ...Option.toArray(warmPools).flatMap(warmPoolFamilies),
     ...Option.toArray(yield* Effect.serviceOption(DelegationServer)).map(delegationFamily)
   ]
-  return yield* metricsOf(families)
+  const { scrape } = yield* metricsOf(families)
+  return { scrape: Effect.zipRight(calls.refresh, scrape) }
 })
 
-/** It also covers whichever of `RouterView`, `WarmPools`, `DelegationServer` and `Problems` are provided to it. */
+/** It also covers whichever of `RouterView`, `WarmPools`, `DelegationServer`, `CallQueue` and `Problems` are provided to it. */
 export const MetricsLive: Layer.Layer<Metrics, never, Catalog | PoolView> = Layer.scoped(Metrics, make)

@@ -1,0 +1,19 @@
+import * as Either from "effect/Either"
+import { httpUrl } from "./executor.js"
+import { type Parser, type Settings } from "./Setting.js"
+
+const optionalUrl: Parser<URL | undefined> = {
+  ...httpUrl,
+  parse: (value) => (value === "" ? Either.right(undefined) : httpUrl.parse(value))
+}
+
+/** Read by a separate router, and by the executor. */
+export const workerClientSettings = {
+  workerUrl: {
+    flag: "worker-url",
+    variable: "EFFISSION_WORKER_URL",
+    about: "Where the workers are. Without it an asynchronous call gets 501",
+    fallback: "",
+    parser: optionalUrl
+  }
+} satisfies Settings
