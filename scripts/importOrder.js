@@ -33,7 +33,7 @@ const ROWS = [
   ["layers/builder", "layers/kubernetes/catalog", "layers/kubernetes/leader", "layers/kubernetes/status"],
   ["layers/conditions"],
   ["layers/kubernetes/poolmgr", "layers/kubernetes/routes", "layers/kubernetes/archives"],
-  ["layers/kubernetes/deployments"],
+  ["layers/kubernetes/deployments", "layers/kubernetes/takeover"],
   ["layers/kubernetes/builder", "layers/kubernetes/deploy", "layers/deploy"],
   ["layers/kubernetes"],
   ["layers/contract", "layers/embedded"],

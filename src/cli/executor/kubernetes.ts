@@ -8,6 +8,7 @@ import { ExecutorCatalog, KubernetesWarmPools, whileLeading } from "../../layers
 import { SharedKubeApi } from "../../layers/kubernetes/client/SharedKubeApi.js"
 import { KubernetesObjectWriter } from "../../layers/kubernetes/status/KubernetesObjectWriter.js"
 import { metricsOf } from "../../layers/observe/metrics/registry.js"
+import { Finalizers } from "../../layers/kubernetes/takeover/Finalizers.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Metrics } from "../../services/Metrics.js"
 import { Readiness } from "../../services/Readiness.js"
@@ -18,7 +19,7 @@ import { openApiPort, Pools } from "./serve.js"
 const lead = (admin: Admin) =>
   Effect.all([admin.show, openApiPort, serveDeployers, Effect.never]).pipe(
     Effect.scoped,
-    Effect.provide(Layer.provide(Builds, SharedKubeApi)),
+    Effect.provide(Layer.provide(Layer.merge(Builds, Finalizers), SharedKubeApi)),
     Effect.provide(Layer.merge(ConditionsLive, EmptyBuildStatus)),
     Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools)),
     Effect.provide(Layer.provide(KubernetesObjectWriter, SharedKubeApi)),

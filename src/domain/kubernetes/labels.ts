@@ -53,11 +53,16 @@ export const Annotation = {
   draining: "effission/draining",
   /** On a `container` function's pod: the port that takes its calls. */
   port: "effission/port",
+  /** On a function's Deployment that Fission made: the revision and limits for which it serves. */
+  adopted: "effission/adopted",
   /** On the Lease. */
   epoch: "effission/epoch"
 } as const
 
 export const POOLMGR = "poolmgr"
+
+/** Fission's executor puts it on every Function. */
+export const FISSIONS_FINALIZER = "fission.io/function-cleanup"
 
 const withDigest = (text: string, of: string, lengthMax: number): string =>
   `${text.slice(0, lengthMax - 9).replace(/[-.]+$/, "")}-${digest(of).slice(0, 8)}`

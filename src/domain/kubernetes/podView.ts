@@ -23,7 +23,7 @@ export interface PodView {
   /** Empty until it has one, and once it has finished. */
   readonly ip: string
   readonly port: number
-  /** All have one but those of `container` functions. */
+  /** All of ours have one but those of `container` functions. */
   readonly hasFetcher: boolean
   /** When it got its network, as an ISO date. */
   readonly networkedAt: string
@@ -32,6 +32,8 @@ export interface PodView {
   readonly generic: boolean
   readonly spare: boolean
   readonly ready: boolean
+  /** Set if it counts as ready before it listens. */
+  readonly isUnprobed?: boolean
   /** Its containers have just started, and only the probe of its fetcher keeps it from being ready. */
   readonly awaitsFetcher: boolean
   /** Set while it is terminating. */

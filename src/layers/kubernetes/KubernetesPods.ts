@@ -24,7 +24,7 @@ export const KubernetesPods: Layer.Layer<WarmPools, ConfigError, KubeApi | Catal
       const sources = yield* makePodSources
       const pooled = yield* makePoolPods(sources)
       if (types.length === 0) return pooled
-      const { pools, has } = yield* makeDeploymentPods(sources, types)
+      const { pools, has } = yield* makeDeploymentPods(sources, types, switches.takeover)
       return combineWarmPools(pooled, pools, { makes: ({ fn }) => isDeployed(fn), has, keeps: () => false })
     })
   )

@@ -198,7 +198,15 @@ const executorType = (type: string) => ({
 
 export const deploymentSettings = {
   newdeploy: executorType("newdeploy"),
-  container: executorType("container")
+  container: executorType("container"),
+  takeover: {
+    flag: "takeover",
+    variable: "EFFISSION_TAKEOVER",
+    about:
+      "Serve functions from the Deployments that Fission made for them: `beside` its executor, or `alone` once that has stopped",
+    fallback: "off",
+    parser: oneOf("off", "beside", "alone")
+  }
 } satisfies Settings
 
 export const ingressSettings = {

@@ -2,7 +2,7 @@ import { Effect, Layer, Option } from "effect"
 import { describe, expect, it } from "vitest"
 import { SpecializationFailed, WarmPools } from "../../../src/index.js"
 import { LocalWarmPools } from "../../../src/layers/local/LocalWarmPools.js"
-import { accepts } from "../../../src/layers/local/pods/ports.js"
+import { accepts } from "../../../src/layers/util/accepts.js"
 import { backendContract, FakePods, FakeWarmPools } from "../../../src/testing.js"
 import { quietly } from "../../support/core.js"
 
@@ -24,7 +24,7 @@ const fake = {
 
 const processes = {
   backend: LocalWarmPools,
-  exists: ({ address }) => Effect.promise(() => accepts(Number(address.split(":")[1])))
+  exists: ({ address }) => Effect.promise(() => accepts("127.0.0.1", Number(address.split(":")[1])))
 }
 
 describe.for(Object.entries({ "the fake": fake, "child processes": processes }))("%s", ([, subject]) => {

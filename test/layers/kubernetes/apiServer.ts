@@ -18,6 +18,7 @@ const matches = ({ metadata }, { namespace }, selector = "") =>
     .filter(Boolean)
     .every((term) => {
       const [key, value] = term.split(/!?=/)
+      if (term.startsWith("!")) return !(term.slice(1) in (metadata.labels ?? {}))
       if (term.includes("!=")) return metadata.labels?.[key] !== value
       return value === undefined ? key in (metadata.labels ?? {}) : metadata.labels?.[key] === value
     })

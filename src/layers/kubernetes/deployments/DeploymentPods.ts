@@ -1,17 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
 import { NamespaceUnavailable } from "../../../domain/errors.js"
-import {
-  Annotation,
-  archiveAnnotations,
-  deploymentName,
-  specializedAnnotations
-} from "../../../domain/kubernetes/labels.js"
+import { Annotation, archiveAnnotations, specializedAnnotations } from "../../../domain/kubernetes/labels.js"
 import { podOf } from "../../../domain/kubernetes/podView.js"
 import { type ExecutorType, isContainer } from "../../../domain/workload/executorType.js"
 import type { AdoptedPod, Pod, PodLoss } from "../../../domain/workload/pod.js"
 import type { WarmPools } from "../../../services/WarmPools.js"
 import { transient } from "../../fetcher/failures.js"
+import { accepts } from "../../util/accepts.js"
 import { readTenancy } from "../catalog/tenancy.js"
 import { makeClaimedPods } from "../poolmgr/claimedPods.js"
 import { readPoolOptions } from "../poolmgr/options.js"
@@ -19,26 +16,26 @@ import type { PodSources } from "../poolmgr/podSources.js"
 import { sweepForever } from "../poolmgr/sweep.js"
 import { makeDeployments } from "./deployments.js"
 import type { FunctionDeployment, Member } from "./FunctionDeployment.js"
+import type { Takeover } from "./reconcile.js"
 import { DELETION_COST } from "./writes.js"
 
 const GONE = Option.some<PodLoss>({ crashed: false, detail: "it was deleted" })
 /** How long a namespace that is being removed is watched until its Deployments have gone. */
 const CLEARING_MS = 10_000
+const KNOCK_MS = 50
 
 /** The source of `newdeploy` and `container` pods: a Deployment for each Function. */
 export const makeDeploymentPods = Effect.fnUntraced(function* (
   sources: PodSources,
-  types: ReadonlyArray<ExecutorType>
+  types: ReadonlyArray<ExecutorType>,
+  takeover: Takeover
 ) {
   const { api, provisionsOf } = sources
   const { installation, scope } = yield* readTenancy
   const options = yield* readPoolOptions
   const claimedPods = yield* makeClaimedPods(api, options.fetcher.isOurs)
-  const { all, opened, losses, scales, declare, watch, seePod, changed, now } = yield* makeDeployments(
-    sources,
-    options,
-    types
-  )
+  const known = yield* makeDeployments(sources, options, types, takeover)
+  const { all, byFunction, opened, losses, scales, declare, watch, seePod, changed, now } = known
   /** The pods that the ledger has, by UID. */
   const claimed = new Map<string, readonly [FunctionDeployment, Member]>()
 
@@ -56,11 +53,13 @@ export const makeDeploymentPods = Effect.fnUntraced(function* (
     })
 
   const open: WarmPools["Type"]["open"] = Effect.fnUntraced(function* (namespace) {
-    const { pods, deployments, autoscalers } = shared ?? (yield* watch(namespace))
-    yield* Effect.all([pods.settled, deployments.settled, autoscalers.settled]).pipe(
+    const { pods, deployments, autoscalers, fissions } = shared ?? (yield* watch(namespace))
+    const mirrors = [pods, deployments, autoscalers, ...Object.values(fissions ?? {})]
+    yield* Effect.forEach(mirrors, ({ settled }) => settled).pipe(
       Effect.mapError(({ message }) => new NamespaceUnavailable({ namespace, message }))
     )
-    const isClearing = () => [...all.in(namespace)].some(({ declared, latest }) => !declared && latest)
+    const isOurs = ({ fissions }: FunctionDeployment) => !fissions || (takeover === "alone" && fissions.adopted)
+    const isClearing = () => [...all.in(namespace)].some((state) => !state.declared && state.latest && isOurs(state))
     const close = Effect.gen(function* () {
       for (let waitedMs = 0; isClearing() && waitedMs < CLEARING_MS; waitedMs += 50) yield* Effect.sleep(50)
       opened.delete(namespace)
@@ -68,7 +67,7 @@ export const makeDeploymentPods = Effect.fnUntraced(function* (
         state.fail("its namespace is no longer served", false)
         for (const { view } of [...state.pods.values()]) {
           claimed.delete(view.uid)
-          if (shared === undefined) seePod(pods.get(view), undefined)
+          if (shared === undefined) seePod(pods.get(view) ?? fissions?.pods.get(view), undefined)
         }
         state.latest = state.written = state.autoscalerWritten = undefined
         if (shared === undefined) state.seen = state.autoscaler = undefined
@@ -76,7 +75,7 @@ export const makeDeploymentPods = Effect.fnUntraced(function* (
       }
     })
     const enter = Effect.sync(() => {
-      opened.set(namespace, { now, provisions: provisionsOf(namespace), kept: false })
+      known.open(namespace, { now, provisions: provisionsOf(namespace), kept: false })
       return [...all.in(namespace)].flatMap(adopt)
     })
     return {
@@ -90,9 +89,10 @@ export const makeDeploymentPods = Effect.fnUntraced(function* (
 
   const claim: WarmPools["Type"]["claim"] = Effect.fnUntraced(function* ({ fn, revision }, progress) {
     const { namespace } = fn.metadata
-    const state = all.get({ namespace, name: deploymentName(installation, fn.metadata) })
+    const state = byFunction.get(fn.metadata)
     if (!opened.has(namespace)) return yield* transient(`namespace ${namespace} is not open`)
-    if (state?.declared?.revision !== revision.id) return yield* transient("the Function has changed or gone")
+    if (state?.declared?.blueprint?.revision.id !== revision.id)
+      return yield* transient("the Function has changed or gone")
     const began = now()
     const member = yield* state.take(revision.id, progress)
     progress.timed("waitMs", now() - began)
@@ -112,7 +112,14 @@ export const makeDeploymentPods = Effect.fnUntraced(function* (
       if (member.use === "claimed") member.use = "failed"
       state.hold()
     })
-    if (!isContainer(blueprint.fn)) {
+    if (claim.view.isUnprobed) {
+      const { ip, port } = claim.view
+      const listens = Effect.repeat(
+        Effect.promise(() => accepts(ip, port)),
+        { until: Boolean, schedule: Schedule.spaced(KNOCK_MS) }
+      )
+      yield* Effect.raceFirst(listens, lost)
+    } else if (!isContainer(blueprint.fn) && !state.fissions) {
       yield* Effect.raceFirst(claimedPods.load(site, pod, claim.view, blueprint, progress), lost).pipe(
         Effect.onError(() => keepEvidence)
       )

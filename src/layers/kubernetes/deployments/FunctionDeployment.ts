@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import type { FissionDeployment } from "../../../domain/deployments/adoption.js"
 import type { DeploymentPlan } from "../../../domain/deployments/manifests.js"
 import type { PodUse } from "../../../domain/deployments/sizing.js"
 import type { AutoscalerView, FunctionDeploymentView } from "../../../domain/deployments/views.js"
@@ -12,14 +13,14 @@ import { type SeenPod, seenPodOf } from "../../../domain/kubernetes/poolState.js
 import { isLive, lossOf, type PodView } from "../../../domain/kubernetes/podView.js"
 import type { FissionFunction } from "../../../domain/objects/schemas.js"
 import { isContainer } from "../../../domain/workload/executorType.js"
-import type { PodLoss } from "../../../domain/workload/pod.js"
+import type { Blueprint, PodLoss } from "../../../domain/workload/pod.js"
 import { policyOf } from "../../../domain/workload/policy.js"
 import type { StartProgress } from "../../../services/WarmPools.js"
 
 export interface Declared {
   readonly fn: FissionFunction
   /** Both are absent while the function cannot have a pod for lack of another object. */
-  readonly revision?: string
+  readonly blueprint?: Blueprint | undefined
   readonly plan?: Either.Either<DeploymentPlan, ReadonlyArray<string>>
 }
 
@@ -57,7 +58,17 @@ interface Written {
   readonly shape: string
 }
 
+/** What is known of a Deployment that Fission made. We change its size, and never its template or its HPA. */
+interface Fissions {
+  view: FissionDeployment
+  /** The `adoptionOf` that it has served. Fission's executor wipes the annotation when it starts. */
+  adopted?: string
+  /** Why it serves no more, or never did. */
+  failure?: string
+}
+
 export class FunctionDeployment {
+  fissions: Fissions | undefined
   /** Undefined when the Function is gone, or is of another type now. */
   declared: Declared | undefined
   /** By UID. */
@@ -71,6 +82,8 @@ export class FunctionDeployment {
   attempted: number | undefined
   autoscaler: AutoscalerView | undefined
   autoscalerWritten: Written | undefined
+  /** The size that it is first made with, when it replaces one of Fission's. */
+  initial = 0
   /** The pods that waiting calls have needed. The HPA may not go below it. */
   floor = 0
   /** The pods that are kept because the HPA has asked for them. */
@@ -91,7 +104,7 @@ export class FunctionDeployment {
 
   /** The pods that count towards its size. */
   get current(): ReadonlyArray<Member> {
-    const { plan } = this
+    const plan = this.fissions ? undefined : this.plan
     return [...this.pods.values()].filter(({ view }) => isLive(view) && (!plan || view.template === plan.template))
   }
 
@@ -104,7 +117,7 @@ export class FunctionDeployment {
     this.declared = declared
     // So an update brings up as many pods as there were.
     if (before !== undefined && this.plan !== undefined && before !== this.plan.template) this.hold()
-    if (declared === undefined) this.fail("its Function was removed", false)
+    if (declared === undefined) this.fail("its Function was removed, or has another Deployment now", false)
     this.host.changed(this)
   }
 
@@ -189,6 +202,13 @@ export class FunctionDeployment {
     this.dispatch()
   }
 
+  /** For when no pod may be removed: those that the ledger is done with can be claimed again. */
+  reuse(): void {
+    const done = [...this.pods.values()].filter(({ use, claim }) => use !== "free" && !claim)
+    for (const member of done) member.use = "free"
+    if (done.length > 0) this.dispatch()
+  }
+
   /** Waits for a ready pod of that revision. Run it uninterruptibly. */
   take(revision: string, progress: StartProgress): Effect.Effect<Member, PodUnavailable> {
     return Effect.flatMap(Deferred.make<Member, PodUnavailable>(), (served) => {
@@ -210,7 +230,7 @@ export class FunctionDeployment {
   /** Gives ready pods to the waiters, first come first served. */
   dispatch(): void {
     for (const waiter of this.waiters) {
-      if (this.plan === undefined || waiter.revision !== this.declared?.revision) continue
+      if (this.plan === undefined || waiter.revision !== this.declared?.blueprint?.revision.id) continue
       const member = this.current.find(
         ({ use, claim, view }) => use === "free" && !claim && view.ready && !this.host.addresses.isDisplaced(view)
       )

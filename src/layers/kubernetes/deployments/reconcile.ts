@@ -5,6 +5,8 @@ import { sizeDeployment } from "../../../domain/deployments/sizing.js"
 import { isQuotaFull } from "../../../domain/kubernetes/deploymentView.js"
 import type { PodFault } from "../../../domain/kubernetes/podView.js"
 import { policyOf } from "../../../domain/workload/policy.js"
+import type { deploymentSettings } from "../../../services/settings/kubernetes.js"
+import type { Values } from "../../../services/settings/Setting.js"
 import type { KubeClient, KubeError } from "../client/KubeApi.js"
 import type { Provisions } from "../poolmgr/provision.js"
 import type { FunctionDeployment } from "./FunctionDeployment.js"
@@ -16,7 +18,11 @@ export interface Surroundings {
   /** Why the function lacks its pods; undefined when it does not. */
   readonly report: (message: string | undefined) => void
   readonly wakeAt: (time: number) => void
+  /** Gives the function a Deployment of ours in the place of Fission's. */
+  readonly replace: (cause: string) => void
 }
+
+export type Takeover = Values<typeof deploymentSettings>["takeover"]
 
 /** How long a pod may run without being ready before that is a problem. */
 const SLOW_MS = 30_000
@@ -40,7 +46,9 @@ const faultOf = (state: FunctionDeployment, { now, wakeAt }: Surroundings): PodF
   }
 }
 
-const explain = (state: FunctionDeployment, fault: PodFault | undefined, { report }: Surroundings): void => {
+const explain = (state: FunctionDeployment, fault: PodFault | undefined, { report, replace }: Surroundings): void => {
+  // Fission's pods need its account, its Secret and its fetcher's image, any of which may have gone with it.
+  if (fault !== undefined && state.fissions && state.declared) return replace(fault.message)
   report(fault?.message)
   if (fault?.hopeless) state.fail(fault.message, true)
   const runs = state.current.some(({ use, view }) => use === "free" && view.since < Infinity)
@@ -48,13 +56,13 @@ const explain = (state: FunctionDeployment, fault: PodFault | undefined, { repor
   for (const { progress } of state.waiters) progress.blocked(fault?.message ?? waiting)
 }
 
-export const makeReconcile = (api: KubeClient) => {
+export const makeReconcile = (api: KubeClient, takeover: Takeover) => {
   const writes = makeWrites(api)
 
   const resize = Effect.fnUntraced(function* (state: FunctionDeployment, { now, provisions, wakeAt }: Surroundings) {
     const { plan, declared } = state
     const policy = plan && declared && policyOf(declared.fn)
-    const before = state.latest?.replicas ?? 0
+    const before = state.latest?.replicas ?? state.initial
     const holding = plan !== undefined && now() < state.holdUntil
     if (holding) wakeAt(state.holdUntil)
     const { replicas, surplus } = sizeDeployment({
@@ -109,8 +117,7 @@ export const makeReconcile = (api: KubeClient) => {
     yield* writes.nudge(state)
   })
 
-  return Effect.fnUntraced(function* (state: FunctionDeployment, around: Surroundings, failures: number) {
-    state.noteScale()
+  const manage = Effect.fnUntraced(function* (state: FunctionDeployment, around: Surroundings, failures: number) {
     if (state.declared === undefined && ![...state.pods.values()].some(({ claim }) => claim)) {
       around.report(undefined)
       if (state.latest === undefined && state.autoscaler === undefined) return
@@ -133,5 +140,28 @@ export const makeReconcile = (api: KubeClient) => {
         : undefined
     explain(state, faultOf(state, around) ?? noAutoscaler, around)
     yield* autoscaled
+  })
+
+  /** Fission's routers may have calls on any of its pods, so all that we do is bring it up from nothing. */
+  const share = Effect.fnUntraced(function* (state: FunctionDeployment, around: Surroundings) {
+    state.reuse()
+    if (state.declared === undefined) return
+    if (state.waiters.size > 0 && state.latest?.replicas === 0) {
+      yield* writes.deployment(state, Math.max(1, policyOf(state.declared.fn).minPods), around.provisions)
+    }
+    explain(state, faultOf(state, around), around)
+  })
+
+  return Effect.fnUntraced(function* (state: FunctionDeployment, around: Surroundings, failures: number) {
+    state.noteScale()
+    const { fissions } = state
+    if (fissions === undefined) return yield* manage(state, around, failures)
+    if (takeover === "beside") yield* share(state, around)
+    else if (state.declared || (fissions.view.adoption ?? fissions.adopted)) yield* manage(state, around, failures)
+    else {
+      const why = fissions.failure ?? "no Function that is served here has it"
+      around.report(state.seen && `is Fission's, and serves nothing, since ${why}. Delete it, its HPA and its Service`)
+    }
+    if (state.latest !== undefined) yield* writes.adoption(state)
   })
 }

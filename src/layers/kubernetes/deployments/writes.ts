@@ -30,7 +30,8 @@ export const makeWrites = (api: KubeClient) => {
   }
 
   const deployment = Effect.fnUntraced(function* (state: FunctionDeployment, replicas: number, provisions: Provisions) {
-    const { plan, seen, latest, written } = state
+    const { seen, latest, written } = state
+    const plan = state.fissions ? undefined : state.plan
     const edited = seen !== undefined && seen.generation >= (latest?.generation ?? 0) && seen.shape !== written?.shape
     const rewrite = Effect.fnUntraced(function* ({ deployment, applied }: DeploymentPlan) {
       const { metadata, spec } = deployment(replicas)
@@ -39,6 +40,7 @@ export const makeWrites = (api: KubeClient) => {
       state.attempted = replicas
       state.latest = functionDeploymentViewOf(yield* put(resources.Deployment, state, manifest, latest !== undefined))
       state.written = { applied, shape: state.latest.shape }
+      state.initial = 0
     })
     if (plan !== undefined && (written?.applied !== plan.applied || edited)) yield* rewrite(plan)
     else if (latest !== undefined && (latest.replicas !== replicas || state.attempted !== undefined)) {
@@ -54,7 +56,7 @@ export const makeWrites = (api: KubeClient) => {
 
   const autoscaler = Effect.fnUntraced(function* (state: FunctionDeployment, plan: DeploymentPlan | undefined) {
     const { latest, autoscaler: seen, autoscalerWritten: written } = state
-    if (plan === undefined || latest === undefined) return
+    if (plan === undefined || latest === undefined || state.fissions) return
     const manifest = plan.autoscaler(latest.uid, state.floor)
     const applied = digest(manifest)
     if (written?.applied === applied && written.shape === seen?.shape) return
@@ -74,9 +76,18 @@ export const makeWrites = (api: KubeClient) => {
     yield* unlessGone(api.patch(resources.Deployment, state, { metadata: { annotations } }))
   })
 
+  /** So that the next executor knows which revision the pods run. */
+  const adoption = Effect.fnUntraced(function* (state: FunctionDeployment) {
+    const { view, adopted } = state.fissions ?? {}
+    if (adopted === undefined || view?.adoption !== undefined) return
+    const annotations = { [Annotation.adopted]: adopted }
+    yield* unlessGone(api.patch(resources.Deployment, state, { metadata: { annotations } }))
+  })
+
   /** The HPA first, or it would complain of its target. */
   const remove = Effect.fnUntraced(function* (state: FunctionDeployment) {
     yield* unlessGone(api.delete(resources.HorizontalPodAutoscaler, state))
+    if (state.fissions) yield* unlessGone(api.delete(resources.Service, state))
     yield* unlessGone(api.delete(resources.Deployment, state))
     state.latest = state.written = state.autoscalerWritten = undefined
   })
@@ -84,5 +95,5 @@ export const makeWrites = (api: KubeClient) => {
   /** With its own grace, in which its hook lets running calls end. */
   const removePod = ({ view }: Member) => unlessGone(api.delete(resources.Pod, view))
 
-  return { deployment, autoscaler, mark, nudge, remove, removePod }
+  return { deployment, autoscaler, adoption, mark, nudge, remove, removePod }
 }

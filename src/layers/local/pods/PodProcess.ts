@@ -15,8 +15,9 @@ import type { Environment } from "../../../domain/objects/schemas.js"
 import type { Pod } from "../../../domain/workload/pod.js"
 import { codeOf, messageOf } from "../../../domain/util/thrown.js"
 import type { Watchdog } from "../workFolder.js"
+import { accepts } from "../../util/accepts.js"
 import type { Launch } from "./launch.js"
-import { accepts, LOOPBACK, reservePort } from "./ports.js"
+import { LOOPBACK, reservePort } from "./ports.js"
 
 /** What all the pods of one back end share. */
 export interface Machine {
@@ -182,7 +183,7 @@ const portOf = (control: Duplex, commandPort: number | undefined): Effect.Effect
     control.resume()
     if (commandPort === undefined) return
     control.write("\n")
-    const probe = Effect.promise(() => accepts(commandPort))
+    const probe = Effect.promise(() => accepts(LOOPBACK, commandPort))
     resume(Effect.as(Effect.repeat(probe, { until: (listens) => listens, schedule: PROBES }), commandPort))
   })
 

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto"
-import { connect, createServer } from "node:net"
+import { createServer } from "node:net"
 
 export const LOOPBACK = "127.0.0.1"
 
@@ -26,12 +26,3 @@ export const reservePort = async (from: number, promised: Set<number>): Promise<
   }
   throw new Error("there is no free port")
 }
-
-export const accepts = (port: number): Promise<boolean> =>
-  new Promise((resolve) => {
-    const socket = connect(port, LOOPBACK, () => {
-      // A connection to a closed port can meet itself.
-      resolve(socket.localPort !== port)
-      socket.destroy()
-    }).on("error", () => resolve(false))
-  })
