@@ -13,7 +13,7 @@ const ROWS = [
   ["domain/observe", "domain/routing", "domain/kubernetes"],
   ["domain/calls"],
   ["domain/deployments", "domain/builds"],
-  ["domain/ledger", "domain/specs"],
+  ["domain/ledger", "domain/specs", "domain/takeover"],
   ["domain/delegation", "domain/project", "domain/conditions"],
   ["domain/deploy"],
   ["services"],

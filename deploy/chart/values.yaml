@@ -9,6 +9,11 @@ standalone: false
 # Deployments are renamed, and each has a second Service. Fission's own must be gone from this namespace.
 fissionNames: false
 
+# For replacing Fission in its own namespace: see docs/takeover.md. Its Services lead to us, and its Deployments of
+# functions go on serving. `beside`: its controllers still run, so ours for builds, conditions, deploy, timers, watches
+# and canaries do not follow `standalone`. `alone`: they have stopped.
+takeover: ""
+
 # Builds source Packages. It needs the store, and Fission's builder manager must not run in the same namespaces.
 builds:
   # Default: as `standalone`.

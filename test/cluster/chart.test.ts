@@ -160,3 +160,20 @@ it("narrows the alert rules to the job that its ServiceMonitor makes", async () 
   expect(new Set(jobs)).toEqual(new Set([`job="${services[0].metadata.name}"`]))
   expect([monitor, alerts].map(({ metadata }) => metadata.labels.release)).toEqual(["prom", "prom"])
 })
+
+it("leaves Fission its controllers while beside it, and stores nothing that names our Services", async () => {
+  const at = (takeover) => render({ takeover }, "-f", "deploy/chart/values-takeover.yaml")
+  const [beside, alone] = [await at("beside"), await at("alone")]
+  const { EFFISSION_BUILDS, EFFISSION_STORE_URL, EFFISSION_NEWDEPLOY } = envOf(beside, "executor")
+  expect([EFFISSION_BUILDS, EFFISSION_STORE_URL, EFFISSION_NEWDEPLOY]).toEqual([
+    undefined,
+    "http://storagesvc.effission",
+    "true"
+  ])
+  expect(envOf(alone, "executor")).toMatchObject({ EFFISSION_BUILDS: "true", EFFISSION_TAKEOVER: "alone" })
+  expect(JSON.stringify(ofKind(alone, "Service"))).not.toContain("fission-storage")
+  // A cold start would fail while the store restarts.
+  const store = (objects) => ofKind(objects, "Deployment").find(({ metadata }) => metadata.name.endsWith("store"))
+  expect(store(alone)).toEqual(store(beside))
+  await expect(template({ takeover: "alone", fissionNames: true })).rejects.toThrow("cannot go with fissionNames")
+})

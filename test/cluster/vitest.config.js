@@ -8,7 +8,7 @@ class ByName extends BaseSequencer {
 }
 
 // They count the API server's watches, run Fission, or restart the API server, which `steady` does last of all.
-const alone = ["fission", "fissionBuilder", "fissionStore", "namespaces", "routing", "steady"].map(
+const alone = ["fission", "fissionBuilder", "fissionStore", "fissionTakeover", "namespaces", "routing", "steady"].map(
   (name) => `test/cluster/${name}.test.ts`
 )
 const project = (name, groupOrder, test) => ({

@@ -65,6 +65,7 @@ EFFISSION_CONDITIONS: "true"
 {{- end }}
 EFFISSION_NEWDEPLOY: {{ include "effission.on" (list . "newdeploy") | quote }}
 EFFISSION_CONTAINER: {{ include "effission.on" (list . "container") | quote }}
+EFFISSION_TAKEOVER: {{ .Values.takeover | default "" | quote }}
 EFFISSION_ALLOW: {{ join "," .Values.pods.allow | quote }}
 DISABLE_OWNER_REFERENCES: {{ not .Values.pods.ownerReferences | quote }}
 {{- end }}

@@ -8,9 +8,9 @@
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* Packages hold this, with no port: Fission's CLI writes the same from the Service's name. */}}
+{{/* Packages hold this, with no port: Fission's CLI writes the same from the Service's name. After a takeover they go on naming Fission's, so that there is a way back. */}}
 {{- define "effission.storeUrl" -}}
-http://{{ include "effission.name" . }}-store.{{ .Release.Namespace }}
+http://{{ if .Values.takeover }}storagesvc{{ else }}{{ include "effission.name" . }}-store{{ end }}.{{ .Release.Namespace }}
 {{- end }}
 
 {{/* Takes (list root component). Fission's name for it, if it has one and `fissionNames` is set. */}}

@@ -11,10 +11,11 @@ values.yaml, so the defaults of keys that an earlier release lacked come from de
 {{- ternary $given (mergeOverwrite $defaults $given) $whole | toJson -}}
 {{- end }}
 
-{{/* Takes (list root part). Not empty if the part is on: by its own `enabled`, or else by `standalone`. */}}
+{{/* Takes (list root part). Not empty if the part is on: by its own `enabled`, or else by `standalone`, unless Fission still does its work. */}}
 {{- define "effission.on" -}}
 {{- $own := get (get (first .).Values (last .) | default dict) "enabled" -}}
-{{- if ternary $own (first .).Values.standalone (kindIs "bool" $own) }}true{{ end -}}
+{{- $isFissions := and (eq ((first .).Values.takeover | default "") "beside") (has (last .) (list "builds" "conditions" "deploy" "timers" "watches" "canaries")) -}}
+{{- if ternary $own (and (first .).Values.standalone (not $isFissions)) (kindIs "bool" $own) }}true{{ end -}}
 {{- end }}
 
 {{/*

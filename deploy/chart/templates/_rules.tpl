@@ -24,6 +24,11 @@
 - { apiGroups: [apps], resources: [deployments], verbs: [update] }
 - { apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch, create, update, delete] }
 {{- end }}
+{{- if eq (.Values.takeover | default "") "alone" }}
+# To remove Fission's finalizer, and the Service of a Deployment of Fission's that has been replaced.
+- { apiGroups: [fission.io], resources: [functions], verbs: [patch] }
+- { apiGroups: [""], resources: [services], verbs: [delete] }
+{{- end }}
 - { apiGroups: [""], resources: [events], verbs: [create] }
 {{- if include "effission.on" (list . "builds") }}
 - { apiGroups: [fission.io], resources: [packages], verbs: [get, patch] }

@@ -14,3 +14,6 @@
 {{- if and .Values.executor.enabled (include "effission.on" (list . "builds")) (not (include "effission.on" (list . "store"))) (not $otherStore) }}
 {{- fail "builds need the store for their results: set store.enabled=true, or builds.enabled=false" }}
 {{- end }}
+{{- if and .Values.takeover .Values.fissionNames }}
+{{- fail "takeover keeps Fission's own Services, so it cannot go with fissionNames" }}
+{{- end }}

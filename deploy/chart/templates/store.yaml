@@ -13,7 +13,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "effission.metadata" (list . "store") | nindent 2 }}
-    {{- if $store.cliDiscovery }}
+    {{- if and $store.cliDiscovery (not .Values.takeover) }}
     application: fission-storage
     {{- end }}
 spec:

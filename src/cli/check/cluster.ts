@@ -12,6 +12,7 @@ import { read } from "../../services/settings/Setting.js"
 import { checkSettings } from "../../services/settings/specs.js"
 import { CommandFailed, type Program } from "../command.js"
 import { report } from "./report.js"
+import { takeoverProblems } from "./takeover.js"
 import { unservedAmong } from "./unserved.js"
 
 /** The objects of one namespace or of all, and which are not served. Secrets and ConfigMaps come without their data. */
@@ -34,8 +35,9 @@ const readCluster = Effect.fnUntraced(function* (namespace: string | undefined) 
     )
     for (const raw of found) addObject(specs, kind, originOf(kind, raw), raw)
   }
-  const routed = specs.objects.filter(({ kind }) => kind === "Function" || kind === "HTTPTrigger")
+  const routed = specs.objects.filter(({ kind }) => kind === "Function" || kind.endsWith("Trigger"))
   specs.problems.push(...(yield* unservedAmong(new Set(routed.map(({ namespace }) => namespace)))))
+  if (namespace === undefined) specs.problems.push(...(yield* takeoverProblems(specs.objects)))
   return specs
 })
 

@@ -1,18 +1,12 @@
 /** Which namespaces of a cluster hold functions or routes that no installation serves. */
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
-import { type Resource, resources } from "../../domain/kubernetes/resources.js"
+import { resources } from "../../domain/kubernetes/resources.js"
 import type { Problem } from "../../domain/observe/status.js"
 import { type Tenancy, tenancyOf, unservedProblem, whyUnserved } from "../../layers/kubernetes/catalog/tenancy.js"
-import { KubeApi, type Selection } from "../../layers/kubernetes/client/KubeApi.js"
 import { scopeSettings } from "../../services/settings/kubernetes.js"
 import { read } from "../../services/settings/Setting.js"
-
-const listAll = <M>(resource: Resource<M>, selection: Selection) =>
-  Effect.flatMap(KubeApi, (api) =>
-    Stream.runCollect(Stream.mapConcat(api.list(resource, selection), ({ items }) => items))
-  )
+import { listAll } from "./listAll.js"
 
 /** What the chart has told the routers and executors that run on this cluster. */
 const installed = Effect.gen(function* () {

@@ -51,6 +51,8 @@ export const resources = {
   Service: resource<K8s.V1Service>("v1", "Service"),
   ServiceAccount: resource<K8s.V1ServiceAccount>("v1", "ServiceAccount"),
   Deployment: resource<K8s.V1Deployment>("apps/v1", "Deployment"),
+  /** Read only in what it shares with a Deployment. */
+  DaemonSet: resource<K8s.V1Deployment>("apps/v1", "DaemonSet"),
   HorizontalPodAutoscaler: resource<K8s.V2HorizontalPodAutoscaler>("autoscaling/v2", "HorizontalPodAutoscaler"),
   Lease: resource<K8s.V1Lease>("coordination.k8s.io/v1", "Lease"),
   Role: resource<K8s.V1Role>("rbac.authorization.k8s.io/v1", "Role"),

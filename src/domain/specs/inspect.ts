@@ -39,6 +39,7 @@ import { compileRoute, missingFunction, routeWarning } from "../routing/route.js
 import { RouteTable } from "../routing/RouteTable.js"
 import { isError, type Problem } from "../observe/status.js"
 import { type Entry, keyOf, problemAt } from "./specFile.js"
+import { fieldOf } from "./yaml.js"
 
 export interface Inspection extends TenantOptions {
   /** A cluster's objects are all there is. Specs may leave Secrets to the cluster, whose operator may allow more. */
@@ -58,6 +59,8 @@ interface Context extends Inspection {
 }
 
 type Remark = readonly [path: FieldPath, message: string, severity?: "warning" | undefined]
+
+const NO_TOOLS: Remark = [["spec", "tool"], "spec.tool needs Fission's MCP server; effission has none", "warning"]
 
 const onlyOnCluster = ({ onCluster }: Context): "warning" | undefined => (onCluster ? undefined : "warning")
 
@@ -244,15 +247,16 @@ export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection
       return elsewhere ? `; the namespace ${elsewhere.namespace} has one` : didYouMean(ref.name, near)
     }
   }
-  const remarksOf = (object: CatalogObject): Array<Remark> => [
+  const remarksOf = ({ value: object, raw }: Entry<CatalogObject>): Array<Remark> => [
     ...(inspection.onCluster ? [] : metadataRemarks(object)),
     ...(object.kind === "Function" ? functionRemarks(object, context) : []),
+    ...(object.kind === "Function" && fieldOf(fieldOf(raw, "spec"), "tool") ? [NO_TOOLS] : []),
     ...(object.kind === "Environment" ? environmentRemarks(object, context) : [])
   ]
   const triggers = entries.filter((entry): entry is Entry<HTTPTrigger> => entry.kind === "HTTPTrigger")
   return [
     ...entries.flatMap((entry) =>
-      Array.from(remarksOf(entry.value), ([path, message, severity]) => problemAt(entry, { path, message }, severity))
+      Array.from(remarksOf(entry), ([path, message, severity]) => problemAt(entry, { path, message }, severity))
     ),
     ...routeProblems(triggers, context)
   ]

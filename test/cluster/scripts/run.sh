@@ -26,5 +26,5 @@ trap 'exit 130' INT TERM HUP
 "$HERE/up.sh"
 "$HERE/load-images.sh"
 # In the background, because the shell runs no trap while it waits for a command in the foreground.
-"$HERE/in.sh" env CI="${CI:-}" FISSION_BIN="${FISSION_BIN:-}" "${tests[@]}" &
+"$HERE/in.sh" env CI="${CI:-}" FISSION_BIN="${FISSION_BIN:-}" FISSION_SOURCE="${FISSION_SOURCE:-}" "${tests[@]}" &
 wait $!

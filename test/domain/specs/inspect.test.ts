@@ -21,6 +21,11 @@ const using = (spec) => [environment("e", spec), f({ environment: { name: "e" } 
 describe("inspection", () => {
   it("finds nothing in sound objects", () => expect(problemsOf([f(), trigger("f")])).toEqual([]))
 
+  it("warns of a tool, which only Fission serves", () =>
+    expect(problemsOf([f({ tool: { description: "adds" } })])).toEqual([
+      expect.stringMatching(/^warning spec.tool: .*MCP/)
+    ]))
+
   it.each([
     [{ env: [fromSecret("A", "absent", "a", true)], envFrom: [{ secretRef: { name: "db" }, prefix: "X" }] }],
     [{ env: [fromSecret("A", "db", "b")] }, "error spec.env.0.valueFrom: Secret db has no key b"],

@@ -69,7 +69,7 @@ const takeOver = (takeover, fn, server, code = "one") =>
 it.scoped.each(["beside", "alone"])("%s, serves from Fission's pod with no load, also after a restart", (takeover) =>
   Effect.gen(function* () {
     const server = left(newdeploy(), 1)
-    for (const _executor of [1, 2]) {
+    for (let executors = 0; executors < 2; executors++) {
       const { podName, fissions, ours, stop, problems } = yield* takeOver(takeover, newdeploy(), server)
       expect(yield* podName()).toBe(`${NAME}-5d9c-1`)
       yield* pass(30_000, 1_000)
