@@ -6,6 +6,7 @@ WORKDIR /app
 COPY package.json ./
 COPY dist/bin dist/bin
 COPY dist/page dist/page
+COPY dist/queue dist/queue
 COPY dist/fetcher.mjs dist/build-fetcher.mjs dist/
 COPY --chmod=755 deploy/init.sh /init
 COPY --chmod=755 deploy/fetcher.sh /fetcher

@@ -1,5 +1,5 @@
 // Bundles the programs: one file loads several times faster than the modules it came from.
-import { rmSync } from "node:fs"
+import { copyFileSync, rmSync } from "node:fs"
 import { build } from "esbuild"
 import { writeNotices } from "./notices.js"
 
@@ -43,6 +43,16 @@ const programs = [
   // The Node.js runtime.
   { entryPoints: ["runtimes/node/main.ts"], outfile: "dist/runtimes/node.mjs" },
 
+  // The queue of asynchronous calls, which the command and the library load only when one opens.
+  {
+    entryPoints: ["engine", "pglite"].map((name) => `src/layers/calls/pgBoss/bundles/${name}.ts`),
+    outdir: "dist/queue",
+    outExtension: { ".js": ".mjs" },
+    external: ["pg-native"],
+    minifyWhitespace: true,
+    minifySyntax: true
+  },
+
   // A builder pod's fetcher.
   { entryPoints: ["src/cli/buildFetcher/main.ts"], outfile: "dist/build-fetcher.mjs", minify: true },
 
@@ -60,6 +70,10 @@ const programs = [
 // Chunks are named after their content, so old ones would pile up and be published.
 rmSync("dist/bin", { recursive: true, force: true })
 const results = await Promise.all(programs.map((program) => build({ ...common, ...program, metafile: true })))
+// PGlite looks for these beside its code.
+for (const file of ["pglite.wasm", "pglite.data", "initdb.wasm"]) {
+  copyFileSync(`node_modules/@electric-sql/pglite/dist/${file}`, `dist/queue/${file}`)
+}
 writeNotices(
   "dist/THIRD-PARTY-NOTICES.txt",
   results.flatMap(({ metafile }) => Object.keys(metafile.inputs))

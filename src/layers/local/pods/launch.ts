@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs"
-import { createRequire } from "node:module"
-import { delimiter, dirname, join } from "node:path"
-import { fileURLToPath } from "node:url"
+import { delimiter, join } from "node:path"
 import * as Either from "effect/Either"
 import { COMMAND_ANNOTATION, hasCommand } from "../../../domain/workload/environment.js"
 import type { Environment } from "../../../domain/objects/schemas.js"
+import { packageFile } from "../../util/packageFile.js"
 
 export type Runtime = "node" | "python" | "php" | "command"
 
@@ -19,18 +18,6 @@ export interface Launch {
 }
 
 const NODE_SERVER = "dist/runtimes/node.mjs"
-
-/** This module runs from the source, from the compiled library and from the bundle, each at another depth. */
-const packageRoot = (): string => {
-  for (let folder = dirname(fileURLToPath(import.meta.url)); folder !== dirname(folder); folder = dirname(folder)) {
-    if (existsSync(join(folder, NODE_SERVER))) return folder
-  }
-  // A host program has bundled the library.
-  return dirname(createRequire(import.meta.url).resolve("effission/package.json"))
-}
-
-let root: string | undefined
-const ours = (file: string): string => join((root ??= packageRoot()), file)
 
 /** The annotation wins; else a word in the last part of the image, without its tag, as in `fission/node-env-22:1`. */
 export const runtimeOf = ({ metadata, spec }: Environment): Runtime | undefined => {
@@ -67,15 +54,15 @@ export const launchOf = (
     Either.right({ runtime, program, args, env, install })
   switch (runtime) {
     case "node":
-      return launch("Node.js 20 or later", process.execPath, ours(NODE_SERVER))
+      return launch("Node.js 20 or later", process.execPath, packageFile(NODE_SERVER))
     case "python":
       return launch(
         "Python 3.9 or later (apt install python3, brew install python)",
         hasVenv ? join(venv, "bin/python") : "python3",
-        ours("runtimes/python/server.py")
+        packageFile("runtimes/python/server.py")
       )
     case "php":
-      return launch("PHP 8.1 or later (apt install php-cli, brew install php)", "php", ours("runtimes/php/server.php"))
+      return launch("PHP 8.1 or later (apt install php-cli, brew install php)", "php", packageFile("runtimes/php/server.php"))
     case "command":
       return launch("a shell", "/bin/sh", "-c", GATE, "sh", environment.metadata.annotations[COMMAND_ANNOTATION] ?? "")
   }
