@@ -8,7 +8,7 @@ export { type RouterPorts, serveRouter } from "./http/router/serve.js"
 export { fromHttpApp } from "./layers/embedded/httpApp.js"
 
 // Typed functions.
-export { type NodeHandler, TypedFunction, type TypedHandler } from "./layers/typed/TypedFunction.js"
+export { type Enqueued, type NodeHandler, TypedFunction, type TypedHandler } from "./layers/typed/TypedFunction.js"
 
 // Services.
 export { Catalog, type Change } from "./services/Catalog.js"
@@ -33,6 +33,7 @@ export { type Answer, type Invocation, Router, type RouterService } from "./serv
 export { type PodLister, type StartProgress, WarmPools } from "./services/WarmPools.js"
 
 // What some Layers give besides. They are named only so that a program's own declarations can name those Layers.
+export type { CallSender } from "./services/CallSender.js"
 export type { Project } from "./services/Project.js"
 export type { RouterView } from "./services/RouterView.js"
 

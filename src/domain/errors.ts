@@ -28,6 +28,9 @@ export class ObjectMissing extends Schema.TaggedError<ObjectMissing>()(
   httpStatus(503)
 ) {}
 
+export const functionMissing = ({ namespace, name }: Pick<ObjectMissing, "namespace" | "name">): ObjectMissing =>
+  new ObjectMissing({ kind: "Function", namespace, name, message: `Function ${namespace}/${name} does not exist` })
+
 export class PackageNotBuilt extends Schema.TaggedError<PackageNotBuilt>()(
   "PackageNotBuilt",
   { message },

@@ -4,44 +4,18 @@ import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type {
   Accepted,
-  CallCause,
   CallCounts,
   CallFilter,
   CallRequest,
-  CallResponse,
   CallSource,
-  CallState,
   CallStatus,
   CallSummary,
-  DeadReason,
   NewCall,
   QueueFull,
   QueueUnavailable
 } from "../domain/calls/call.js"
+import type { Settlement, TakenCall } from "../domain/calls/outcome.js"
 import type { ObjectName } from "../domain/objects/schemas.js"
-
-export interface TakenCall extends NewCall {
-  /** From 1. */
-  readonly attempt: number
-  /** Since it was stored, by the queue's own clock. */
-  readonly ageMs: number
-  readonly cause: CallCause | undefined
-}
-
-/** What becomes of a taken call. */
-export interface Settlement {
-  readonly state: Exclude<CallState, "running">
-  /** False if the function was not reached, so that the attempt is not counted. */
-  readonly attempted: boolean
-  /** For `queued`. */
-  readonly delayMs?: number
-  readonly deadReason?: DeadReason
-  readonly cause?: CallCause | undefined
-  /** Without an attempt, the earlier one stays. */
-  readonly response?: CallResponse | undefined
-  /** Stored in the same transaction, even into a full queue. */
-  readonly next?: NewCall | undefined
-}
 
 /** A call that this process has stored or settled. */
 export interface CallChange {

@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { InvalidObject } from "../domain/objects/decode.js"
+import type { InvocationSpec } from "../domain/objects/invocation.js"
 import type { FunctionKey, HTTPTrigger } from "../domain/objects/schemas.js"
 import type { FunctionRequest, FunctionResponse } from "./PodHandlers.js"
 
@@ -15,6 +16,8 @@ export type Route = {
   readonly host?: string | undefined
   readonly method?: string | undefined
   readonly methods?: ReadonlyArray<string> | undefined
+  /** With `async` a caller gets 202, and the call is run from the queue. */
+  readonly invocationMode?: "sync" | "async" | undefined
   readonly corsConfig?: Partial<NonNullable<HTTPTrigger["spec"]["corsConfig"]>> | undefined
   /** These three are for a cluster, and change nothing in the library. */
   readonly createingress?: boolean | undefined
@@ -43,6 +46,8 @@ export interface FunctionOptions<R> {
     readonly retainPods?: number
     readonly onceOnly?: boolean
   }
+  /** The Function's `spec.invocation`: how its asynchronous calls are tried again, and who is told of their end. */
+  readonly invocation?: InvocationSpec
 }
 
 /** Functions that are Effects of the host program. Their pods are in memory, under the same rules as any others. */

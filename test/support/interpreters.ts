@@ -1,5 +1,12 @@
 import { spawnSync } from "node:child_process"
+import { existsSync, readdirSync } from "node:fs"
 import type { TestContext } from "vitest"
+
+const DEBIAN_POSTGRES = "/usr/lib/postgresql"
+
+/** Debian keeps the server's programs off the PATH. */
+export const postgresProgram = (name: string): string =>
+  existsSync(DEBIAN_POSTGRES) ? `${DEBIAN_POSTGRES}/${readdirSync(DEBIAN_POSTGRES).sort().at(-1)}/bin/${name}` : name
 
 const probes = {
   node: { command: [process.execPath, "--version"], install: "Node.js" },
@@ -20,6 +27,7 @@ const probes = {
   pip: { command: ["python3", "-m", "pip", "--version"], install: "pip" },
   composer: { command: ["composer", "--version", "--no-interaction"], install: "Composer" },
   seaweedfs: { command: ["weed", "version"], install: "SeaweedFS's weed, as an S3 server" },
+  postgres: { command: [postgresProgram("initdb"), "--version"], install: "PostgreSQL's server (postgresql)" },
   openssl: { command: ["openssl", "version"], install: "openssl" }
 } as const
 

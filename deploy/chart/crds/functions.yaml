@@ -258,6 +258,85 @@ spec:
                     maxDurationSeconds:
                       type: integer
                       nullable: true
+                invocation:
+                  type: object
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    retry:
+                      type: object
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        maxAttempts:
+                          type: integer
+                          nullable: true
+                        backoffBase:
+                          type: string
+                          nullable: true
+                        backoffCap:
+                          type: string
+                          nullable: true
+                        jitter:
+                          type: boolean
+                          nullable: true
+                    maxAge:
+                      type: string
+                      nullable: true
+                    onSuccess:
+                      type: object
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        function:
+                          type: object
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            type:
+                              type: string
+                              nullable: true
+                            name:
+                              type: string
+                              nullable: true
+                        topic:
+                          type: object
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            messageQueueType:
+                              type: string
+                              nullable: true
+                            topic:
+                              type: string
+                              nullable: true
+                    onFailure:
+                      type: object
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        function:
+                          type: object
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            type:
+                              type: string
+                              nullable: true
+                            name:
+                              type: string
+                              nullable: true
+                        topic:
+                          type: object
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            messageQueueType:
+                              type: string
+                              nullable: true
+                            topic:
+                              type: string
+                              nullable: true
                 resources:
                   type: object
                   nullable: true

@@ -88,6 +88,9 @@ spec:
                       additionalProperties:
                         type: integer
                         nullable: true
+                invocationMode:
+                  type: string
+                  nullable: true
                 createingress:
                   type: boolean
                   nullable: true

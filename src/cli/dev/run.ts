@@ -5,12 +5,15 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { serveAdmin } from "../../http/admin/serve.js"
 import { serveRouter } from "../../http/router/serve.js"
+import { DeliveryLive } from "../../layers/calls/Delivery.js"
+import { LocalAsyncCalls } from "../../layers/calls/LocalAsyncCalls.js"
 import { CoreLive } from "../../layers/executor/core.js"
 import { DiagnosisLive } from "../../layers/observe/Diagnosis.js"
 import { FunctionLogLive } from "../../layers/observe/FunctionLog.js"
 import { HistoryLive } from "../../layers/observe/History.js"
 import { LocalBuilder } from "../../layers/local/build/LocalBuilder.js"
 import { LocalBackend } from "../../layers/local/LocalBackend.js"
+import { ProjectQueue } from "../../layers/local/ProjectQueue.js"
 import { LoggingLive } from "../../layers/observe/Logging.js"
 import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/router/podClient/PodClient.js"
@@ -32,7 +35,9 @@ import { announce } from "./announce.js"
 
 const everything = (path: string) =>
   Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive).pipe(
+    Layer.provide(DeliveryLive),
     Layer.provideMerge(RouterLive),
+    Layer.provideMerge(Layer.provideMerge(LocalAsyncCalls, ProjectQueue)),
     Layer.provide(Layer.merge(PodClientLive, DrainOnClose)),
     Layer.provideMerge(HistoryLive),
     Layer.provideMerge(CoreLive),

@@ -1,4 +1,6 @@
+import type { FieldPath } from "../objects/lenient.js"
 import type { FissionFunction } from "../objects/schemas.js"
+import { goDurationMs } from "../util/goDuration.js"
 import type { CallPolicy } from "./call.js"
 
 export const DEFAULT_CALL_POLICY: CallPolicy = {
@@ -10,4 +12,31 @@ export const DEFAULT_CALL_POLICY: CallPolicy = {
 }
 
 /** The policy of a call made now. A Function that is not known gets the defaults. */
-export const callPolicyOf = (_fn: FissionFunction | undefined): CallPolicy => DEFAULT_CALL_POLICY
+export const callPolicyOf = (fn: FissionFunction | undefined): CallPolicy => {
+  const { retry, maxAge, onSuccess, onFailure } = fn?.spec.invocation ?? {}
+  const backoffBaseMs = goDurationMs(retry?.backoffBase ?? "") || DEFAULT_CALL_POLICY.backoffBaseMs
+  return {
+    attemptsMax: retry?.maxAttempts || DEFAULT_CALL_POLICY.attemptsMax,
+    backoffBaseMs,
+    backoffCapMs: goDurationMs(retry?.backoffCap ?? "") || Math.max(backoffBaseMs, DEFAULT_CALL_POLICY.backoffCapMs),
+    jitter: retry?.jitter ?? DEFAULT_CALL_POLICY.jitter,
+    ageMaxMs: goDurationMs(maxAge ?? "") || DEFAULT_CALL_POLICY.ageMaxMs,
+    ...(onSuccess?.function && { onSuccess: onSuccess.function.name }),
+    ...(onFailure?.function && { onFailure: onFailure.function.name })
+  }
+}
+
+export const DESTINATIONS = ["onSuccess", "onFailure"] as const
+
+/** What `spec.invocation` asks for and does not get, and where it says so. */
+export function* ignoredDestinations({ spec }: FissionFunction): Iterable<readonly [FieldPath, message: string]> {
+  for (const key of DESTINATIONS) {
+    const destination = spec.invocation?.[key]
+    const path = ["spec", "invocation", key]
+    if (destination?.topic !== undefined) {
+      yield [[...path, "topic"], `${path.join(".")}.topic is not supported, and nothing is published: name a function`]
+    } else if (destination !== undefined && destination.function === undefined) {
+      yield [path, `${path.join(".")} names no function, and has no effect`]
+    }
+  }
+}

@@ -4,6 +4,7 @@
  */
 import * as Schema from "effect/Schema"
 import { Conditions } from "./conditions.js"
+import { InvocationSpec } from "./invocation.js"
 import { Variables } from "./variables.js"
 
 const or = <A, I>(schema: Schema.Schema<A, I>, fallback: NoInfer<A>) =>
@@ -81,6 +82,7 @@ export const FissionFunction = Schema.Struct({
         maxDurationSeconds: count
       })
     ),
+    invocation: Schema.optional(InvocationSpec),
     resources: opaque,
     podspec: opaque
   }),
@@ -149,6 +151,7 @@ export const HTTPTrigger = Schema.Struct({
     method: text,
     methods: texts,
     functionref: FunctionReference,
+    invocationMode: Schema.optional(Schema.Literal("sync", "async")),
     createingress: flag,
     ingressconfig: orEmpty(Schema.Struct({ annotations: textMap, path: text, host: text, tls: text })),
     corsConfig: Schema.optional(

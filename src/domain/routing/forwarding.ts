@@ -14,13 +14,16 @@ export interface Incoming {
   traceparent: string | undefined
   /** The header with which one router calls another. */
   peer: string | undefined
+  /** `X-Fission-Invoke-Mode`. */
+  mode: string | undefined
   forwardedFor: string
   hasForwardedHost: boolean
   hasForwardedProto: boolean
 }
 
 /** WSGI and CGI servers read an underscore as a dash, so both spellings are ours. */
-const owned = /^x[-_]fission[-_](?:(?:function|params|auth)[-_]|(?:full[-_]url|request[-_]id)$)/
+const owned =
+  /^x[-_]fission[-_](?:(?:function|params|auth|invocation)[-_]|(?:full[-_]url|request[-_]id|invoke[-_]mode)$)/
 
 const namedByConnection = (headers: HeaderList): Array<string> | undefined => {
   let named: Array<string> | undefined
@@ -41,6 +44,7 @@ export const readHeaders = (headers: HeaderList): Incoming => {
     requestId: undefined,
     traceparent: undefined,
     peer: undefined,
+    mode: undefined,
     forwardedFor: "",
     hasForwardedHost: false,
     hasForwardedProto: false
@@ -70,6 +74,8 @@ export const readHeaders = (headers: HeaderList): Incoming => {
       if (lower === "forwarded" || lower === "x-forwarded-host") found.hasForwardedHost = true
       if (lower === "x-forwarded-proto") found.hasForwardedProto = true
       found.lines += `${name}: ${value}\r\n`
+    } else if (lower === "x-fission-invoke-mode") {
+      found.mode = value
     }
   }
   return found

@@ -6,6 +6,7 @@ import { isLabel } from "../objects/decode.js"
 import { NO_COMMAND } from "../workload/container.js"
 import { COMMAND_ANNOTATION, hasCommand } from "../workload/environment.js"
 import { builderAsRuntime } from "../builds/manifests.js"
+import { DESTINATIONS, ignoredDestinations } from "../calls/policy.js"
 import { containerPodSpec } from "../kubernetes/containerPodSpec.js"
 import { droppedFields } from "../kubernetes/merge.js"
 import { poolPodSpec } from "../kubernetes/podSpec.js"
@@ -122,6 +123,17 @@ function* containerRemarks(fn: FissionFunction, context: Context): Iterable<Rema
   if (!context.onCluster && !isLocal) yield [["metadata", "annotations"], NO_COMMAND, "warning"]
 }
 
+function* destinationRemarks(fn: FissionFunction, context: Context): Iterable<Remark> {
+  yield* ignoredDestinations(fn)
+  for (const key of DESTINATIONS) {
+    const name = fn.spec.invocation?.[key]?.function?.name
+    const ref = name && ({ kind: "Function", namespace: fn.metadata.namespace, name } as const)
+    if (!ref || Option.isSome(context.lookup("Function", ref)) || context.isFaulty(ref)) continue
+    const message = `${key} names ${describeRef(ref)}, which does not exist${context.hint(ref)}`
+    yield [["spec", "invocation", key, "function", "name"], message]
+  }
+}
+
 function* functionRemarks(fn: FissionFunction, context: Context): Iterable<Remark> {
   const { blueprint } = context.define(fn)
   const cause = Either.isLeft(blueprint) ? blueprint.left : undefined
@@ -137,6 +149,7 @@ function* functionRemarks(fn: FissionFunction, context: Context): Iterable<Remar
     yield [["spec", "package"], cause.message]
   }
   for (const [path, message] of ignoredLimits(fn)) yield [path, message, "warning"]
+  yield* destinationRemarks(fn, context)
   if (isContainer(fn)) yield* containerRemarks(fn, context)
   else if (fn.spec.podspec !== undefined) {
     const message = `spec.podspec has no effect with ${executorTypeOf(fn)}; set it on the Environment`

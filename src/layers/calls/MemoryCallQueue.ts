@@ -13,8 +13,9 @@ import {
   queueOf
 } from "../../domain/calls/call.js"
 import { countsOf } from "../../domain/calls/counts.js"
+import type { TakenCall } from "../../domain/calls/outcome.js"
 import type { ObjectName } from "../../domain/objects/schemas.js"
-import { type CallChange, CallQueue, type TakenCall } from "../../services/CallQueue.js"
+import { type CallChange, CallQueue } from "../../services/CallQueue.js"
 import { callQueueSettings } from "../../services/settings/calls.js"
 import { read } from "../../services/settings/Setting.js"
 import { makeListeners } from "../util/listeners.js"

@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { ignoredDestinations } from "../../domain/calls/policy.js"
 import { decodeObject, InvalidObject } from "../../domain/objects/decode.js"
 import { NameMap } from "../../domain/objects/NameMap.js"
 import {
@@ -31,7 +32,7 @@ export const isHandlerEnvironment = ({ metadata }: Environment): boolean => meta
 
 /** A handler's Package holds only its number, so that another handler is another revision. */
 const manifestsOf = <R>(options: FunctionOptions<R>, namespace: string, literal: string): Array<Manifest> => {
-  const { name, limits, route } = options
+  const { name, limits, route, invocation } = options
   const metadata = { name, namespace }
   const environment = { name: ENVIRONMENT, namespace }
   const functionref = { name }
@@ -39,7 +40,7 @@ const manifestsOf = <R>(options: FunctionOptions<R>, namespace: string, literal:
   return [
     { kind: "Environment", metadata: environment, spec: { version: 3, runtime: { image: "none" } } },
     { kind: "Package", metadata, spec: { environment, deployment: { literal } } },
-    { kind: "Function", metadata, spec: { ...limits, environment, package: { packageref: metadata } } },
+    { kind: "Function", metadata, spec: { ...limits, invocation, environment, package: { packageref: metadata } } },
     ...(route ? [{ kind: "HTTPTrigger" as const, metadata, spec: { ...methods, ...route, functionref } }] : [])
   ]
 }
@@ -51,6 +52,11 @@ const check = (manifest: Manifest): Either.Either<unknown, InvalidObject> =>
   Either.flatMap(
     decodeObject(manifest.kind, manifest),
     ({ object, warnings: [unknown] }): Either.Either<unknown, InvalidObject> => {
+      if (object.kind === "Function") {
+        const [ignored] = ignoredDestinations(object)
+        const fault = unknown?.path[1] === "invocation" ? unknown.message : ignored?.[1]
+        return fault === undefined ? Either.void : Either.left(invalid(`${object.metadata.name}: ${fault}`))
+      }
       if (object.kind !== "HTTPTrigger") return Either.void
       const route: Either.Either<unknown, string> =
         unknown === undefined ? compileRoute(object) : Either.left(unknown.message)

@@ -13,6 +13,8 @@ import type { Namespaces } from "../../services/Namespaces.js"
 import type { PoolView } from "../../services/PoolView.js"
 import type { Problems } from "../../services/Problems.js"
 import type { Router } from "../../services/Router.js"
+import { DeliveryLive } from "../calls/Delivery.js"
+import { LocalAsyncCalls } from "../calls/LocalAsyncCalls.js"
 import { CoreLive } from "../executor/core.js"
 import { RouterLive } from "../router/Router.js"
 import { DrainOnClose } from "../executor/shutdown.js"
@@ -33,9 +35,11 @@ export interface InstanceOptions {
 /** The back end in memory, over a Catalog and its editor. Its pods are those of the fakes, with no fault scripted. */
 export const InMemory = MemoryPodClient.pipe(Layer.provideMerge(HandlerFunctions), Layer.provideMerge(FakeWarmPools))
 
-/** The router and the pool manager, over a back end. Pods drain before the router ends the calls that are left. */
+/** The router and the pool manager, over a back end and a queue. Pods drain before the router ends the calls that are left. */
 export const Engine = DrainOnClose.pipe(
+  Layer.provide(DeliveryLive),
   Layer.provideMerge(RouterLive),
+  Layer.provide(LocalAsyncCalls),
   Layer.provideMerge(CoreLive),
   Layer.provide(SoleLeader)
 )

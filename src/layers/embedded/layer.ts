@@ -10,8 +10,10 @@ import { PodHandlers } from "../../services/PodHandlers.js"
 import { Problems } from "../../services/Problems.js"
 import { Project } from "../../services/Project.js"
 import { WarmPools } from "../../services/WarmPools.js"
+import { PgBossCallQueue } from "../calls/PgBossCallQueue.js"
 import { SoleLeader } from "../executor/SoleLeader.js"
 import { LazyLocalWarmPools, LocalWarmPools } from "../local/LocalWarmPools.js"
+import { ProjectQueue } from "../local/ProjectQueue.js"
 import { SpecFolderCatalog } from "../local/SpecFolderCatalog.js"
 import type { SpecsUnreadable } from "../local/specs/location.js"
 import type { NoWorkFolder } from "../local/workFolder.js"
@@ -24,6 +26,8 @@ import { withBackend } from "./mixed.js"
 export interface LayerOptions extends InstanceOptions {
   /** A spec folder, its parent or one function file, to serve as `effission dev` does, beside what is registered. */
   readonly specs?: string
+  /** Where asynchronous calls are kept, from the first on. By default `.effission/queue`, beside the specs or here. */
+  readonly queueFolder?: string
 }
 
 /** What an instance gives its back end. */
@@ -81,12 +85,15 @@ export function layer(options?: LayerOptions): Layer.Layer<Effission, LayerError
 export function layer<E, R>(
   options: Partial<BackendOptions<E, R>> = {}
 ): Layer.Layer<Effission, LayerError | E, Exclude<R, Given>> {
-  const { specs, backend } = options
+  const { specs, backend, queueFolder } = options
   const instance = Effect.gen(function* () {
     const host = yield* Effect.context<Exclude<R, Given>>()
     if (backend === undefined && host.unsafeMap.has(WarmPools.key)) yield* Effect.logWarning(UNUSED_BACKEND)
     const processes = specs === undefined ? LazyLocalWarmPools : LocalWarmPools
     const whole = Engine.pipe(
+      Layer.provideMerge(
+        queueFolder === undefined ? ProjectQueue : PgBossCallQueue({ folder: queueFolder, lazy: true })
+      ),
       Layer.provideMerge(withBackend<LayerError | E, Given>(backend ? overHost(backend, host) : processes)),
       Layer.provideMerge(InMemory),
       Layer.provideMerge(specs === undefined ? MemoryCatalog : FolderAndMemory(specs)),

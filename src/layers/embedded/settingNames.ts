@@ -2,6 +2,7 @@ import * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import { didYouMean } from "../../domain/util/nearest.js"
 import { archiveSettings } from "../../services/settings/archives.js"
+import { callQueueSettings, deliverySettings } from "../../services/settings/calls.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { poolSettings, queueSettings } from "../../services/settings/pools.js"
@@ -13,6 +14,8 @@ const groups: ReadonlyArray<Settings> = [
   ...routerGroups,
   queueSettings,
   poolSettings,
+  callQueueSettings,
+  deliverySettings,
   internalAuthSettings,
   specSettings,
   archiveSettings,

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 import { builtArchive, type Definition, isBuilding, makeDefine, referencesOf } from "../../domain/workload/blueprint.js"
 import { NameMap } from "../../domain/objects/NameMap.js"
 import { type Archive, describeRef, type FissionFunction, type ObjectRef, refOf } from "../../domain/objects/schemas.js"
+import { ignoredDestinations } from "../../domain/calls/policy.js"
 import { ignoredLimits, policyOf } from "../../domain/workload/policy.js"
 import { reservedWarning } from "../../domain/workload/variables.js"
 import type { Problem } from "../../domain/observe/status.js"
@@ -30,7 +31,7 @@ const problemsOf = (fn: FissionFunction, { blueprint }: Definition, catalog: Cat
   }
   const reserved = Either.getOrUndefined(blueprint)?.variables?.reserved ?? []
   if (reserved.length > 0) warn(reservedWarning(reserved))
-  for (const [, message] of ignoredLimits(fn)) warn(message)
+  for (const [, message] of [...ignoredLimits(fn), ...ignoredDestinations(fn)]) warn(message)
   return problems
 }
 

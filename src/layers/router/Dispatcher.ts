@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { STATUS_SEGMENTS } from "../../domain/calls/protocol.js"
 import { preflightHeaders, preflightMethod } from "../../domain/routing/cors.js"
 import { type Body, jsonResponse, type Piece, wholeResponse } from "../../domain/routing/exchange.js"
 import { forwardedLines, isHost, paramLines, REQUEST_ID } from "../../domain/routing/forwarding.js"
@@ -8,16 +9,18 @@ import type { Route } from "../../domain/routing/route.js"
 import { FUNCTION_ROUTE } from "../../domain/routing/Traffic.js"
 import { VERSION } from "../../domain/version.js"
 import type { Listener } from "../../services/RouterTransport.js"
+import type { Acceptor } from "./async/accept.js"
 import type { Call } from "./Call.js"
 import type { Login } from "./login.js"
 import { answerPeer, type PeerContext } from "./peers/answerPeer.js"
-import type { Callee } from "./Routes.js"
+import type { Callee, ServedRoute } from "./Routes.js"
 import type { SignatureCheck } from "./signatures.js"
 
 export interface DispatchContext extends PeerContext {
   readonly ownPaths: ReadonlySet<string>
   readonly publicFunctionRoutes: boolean
   readonly login: Login | undefined
+  readonly acceptor: Acceptor
   readonly checkSignature: SignatureCheck | undefined
 }
 
@@ -27,6 +30,8 @@ interface Destination {
   /** How many leading segments of the path the function does not see. */
   readonly trimmed: Route["trimmed"]
   readonly params: string
+  /** The trigger's route, or who called by name. */
+  readonly via: ServedRoute | "path" | "host"
 }
 
 const NOT_SYNCED = refusal("not_ready", "the router has not read its routes yet", RETRY_SOON)
@@ -46,6 +51,9 @@ const isPreflight = ({ caller }: Call): boolean => preflightMethod(caller.method
 
 const notAllowed = (method: string, allowed: ReadonlyArray<string>): Refusal =>
   refusal("method_not_allowed", `the route does not take ${method}`, ["Allow", allowed.join(", ")])
+
+const refusing = (call: Call, work: Effect.Effect<void, Refusal>): Effect.Effect<void> =>
+  Effect.catchAll(work, (refused) => Effect.sync(() => call.refuse(refused)))
 
 const version: Effect.Effect<Piece> = Effect.clockWith((clock) =>
   Effect.map(clock.currentTimeMillis, (now) =>
@@ -76,6 +84,10 @@ export class Dispatcher {
     if (!this.synced) return call.refuse(NOT_SYNCED)
     if (listener === "internal") return this.internal(call, target, host)
 
+    const telling =
+      target.segments[0] === STATUS_SEGMENTS[0] ? this.context.acceptor.tell(call, target.segments) : undefined
+    if (telling !== undefined) return this.settle(call, telling)
+
     const destination =
       this.byName(call, target, this.context.publicFunctionRoutes) ?? this.byTrigger(call, target, host)
     if (destination === undefined) return
@@ -88,7 +100,7 @@ export class Dispatcher {
     const target = parseTarget(call.caller.target)
     if (!target?.clean) return call.refuse(refusal("bad_request", "the path is malformed, or has //, . or .."))
     call.countAs(FUNCTION_ROUTE)
-    call.run(this.forward(call, { callee, trimmed: 0, params: "" }, target, ""))
+    call.run(this.forward(call, { callee, trimmed: 0, params: "", via: "host" }, target, ""))
   }
 
   private own(call: Call, path: string): void {
@@ -127,7 +139,7 @@ export class Dispatcher {
     const callee = qualified ?? this.context.routes.callee("default", first)
     if (callee === undefined) return undefined
     call.countAs(FUNCTION_ROUTE)
-    return { callee, trimmed: qualified === undefined ? 2 : 3, params: "" }
+    return { callee, trimmed: qualified === undefined ? 2 : 3, params: "", via: "path" }
   }
 
   /** Undefined when the call has been answered. */
@@ -151,7 +163,8 @@ export class Dispatcher {
     return {
       callee: route.sole ?? route.callees.next(),
       trimmed: route.trimmed,
-      params: paramLines(route.params, values)
+      params: paramLines(route.params, values),
+      via: route
     }
   }
 
@@ -176,7 +189,7 @@ export class Dispatcher {
 
   private forward(
     call: Call,
-    { callee, trimmed, params }: Destination,
+    { callee, trimmed, params, via }: Destination,
     target: Target,
     host: string,
     body = call.caller.body
@@ -186,12 +199,18 @@ export class Dispatcher {
     if (path !== "/" && reachesLoader(path)) {
       return Effect.sync(() => call.refuse(refusal("reserved_path", "a runtime would take this path for its own")))
     }
-    call.callee = callee
     const lines =
       incoming.lines +
       forwardedLines(incoming, host, caller.address) +
       `${params}X-Fission-Full-Url: ${caller.base ?? ""}${target.path}${target.query}\r\n${REQUEST_ID}: ${call.id}\r\n`
     const request = { method: caller.method, target: path + target.query, lines, body, upgrade: caller.upgrade }
+    const isAsync = typeof via !== "string" && via.isAsync
+    if (isAsync || incoming.mode !== undefined) {
+      const source = typeof via === "string" ? undefined : { kind: "HTTPTrigger", name: via.trigger.metadata.name }
+      const accepting = this.context.acceptor.accept(call, callee, request, { source, isAsync, isHost: via === "host" })
+      if (accepting !== undefined) return refusing(call, accepting)
+    }
+    call.callee = callee
     return this.context.proxy(call, callee, request)
   }
 
@@ -200,6 +219,6 @@ export class Dispatcher {
   }
 
   private settle(call: Call, work: Effect.Effect<void, Refusal>): void {
-    call.run(Effect.catchAll(work, (refused) => Effect.sync(() => call.refuse(refused))))
+    call.run(refusing(call, work))
   }
 }

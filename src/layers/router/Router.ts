@@ -8,13 +8,15 @@ import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import * as Runtime from "effect/Runtime"
 import * as Scheduler from "effect/Scheduler"
-import { type InvokeError, ObjectMissing } from "../../domain/errors.js"
+import { functionMissing, type InvokeError } from "../../domain/errors.js"
 import { keysOf } from "../../domain/protocols/hmac.js"
 import type { Caller } from "../../domain/routing/exchange.js"
 import { Ids } from "../../domain/routing/Ids.js"
 import { CallFailed, type Refusal } from "../../domain/routing/refusal.js"
 import { OWN_PATHS } from "../../domain/routing/route.js"
 import { Traffic } from "../../domain/routing/Traffic.js"
+import { AsyncCalls } from "../../services/AsyncCalls.js"
+import { CallSender } from "../../services/CallSender.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Executor } from "../../services/Executor.js"
 import { Peers } from "../../services/Peers.js"
@@ -23,11 +25,14 @@ import { Problems } from "../../services/Problems.js"
 import { Router } from "../../services/Router.js"
 import { type RouterTransport, transports } from "../../services/RouterTransport.js"
 import { RouterView } from "../../services/RouterView.js"
+import { submitSettings } from "../../services/settings/calls.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { routerSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
 import { Tracing } from "../../services/Tracing.js"
 import { makeTimers } from "../util/timers.js"
+import { makeAcceptor } from "./async/accept.js"
+import { makeSend } from "./async/send.js"
 import { Call, type CallContext } from "./Call.js"
 import { makeCallLog } from "./callLog.js"
 import { Dispatcher } from "./Dispatcher.js"
@@ -56,13 +61,17 @@ const makeDispatcher = Effect.fnUntraced(function* ({ timers, traffic }: Omit<Ca
   const routes = new Routes(reportTo(yield* Problems), traffic, ownPaths)
   const tracing = Option.isSome(yield* Effect.serviceOption(Tracing))
   const peers = Option.getOrUndefined(yield* Effect.serviceOption(Peers))
+  const proxy = makeProxy({ ...settings, executor: yield* Executor, pods: yield* PodClient, timers, tracing, peers })
+  const login = loginConfig && (yield* makeLogin(loginConfig))
+  const calls = Option.getOrUndefined(yield* Effect.serviceOption(AsyncCalls))
   const dispatcher = new Dispatcher({
     peers,
     routes,
     ownPaths,
-    proxy: makeProxy({ ...settings, executor: yield* Executor, pods: yield* PodClient, timers, tracing, peers }),
+    proxy,
     publicFunctionRoutes: settings.publicFunctionRoutes,
-    login: loginConfig && (yield* makeLogin(loginConfig)),
+    login,
+    acceptor: makeAcceptor(calls, routes, login, (yield* read(submitSettings)).asyncBodyMax),
     checkSignature: keys.length === 0 ? undefined : makeSignatureCheck(keys)
   })
 
@@ -73,7 +82,7 @@ const makeDispatcher = Effect.fnUntraced(function* ({ timers, traffic }: Omit<Ca
   const scheduler = new Scheduler.SyncScheduler()
   Runtime.runFork(yield* Effect.runtime(), watchSync, { scope: yield* Effect.scope, scheduler })
   scheduler.flush()
-  return { dispatcher, routes }
+  return { dispatcher, routes, proxy }
 })
 
 const make = Effect.gen(function* () {
@@ -88,7 +97,7 @@ const make = Effect.gen(function* () {
     traffic: new Traffic(),
     log: yield* makeCallLog(timers, accessLog)
   }
-  const { dispatcher, routes } = yield* makeDispatcher(shared)
+  const { dispatcher, routes, proxy } = yield* makeDispatcher(shared)
   const context: CallContext = { ...shared, fibers: yield* makeCallFibers }
 
   const handle: RouterTransport["Type"]["handle"] = (caller, listener) => {
@@ -105,10 +114,7 @@ const make = Effect.gen(function* () {
     Effect.flatMap(synced, () => {
       const { namespace, name } = typeof fn === "string" ? { namespace: "default", name: fn } : fn
       const callee = routes.callee(namespace, name)
-      if (callee === undefined) {
-        const message = `Function ${namespace}/${name} does not exist`
-        return new ObjectMissing({ kind: "Function", namespace, name, message })
-      }
+      if (callee === undefined) return functionMissing({ namespace, name })
       return callInProcess<InvokeError | CallFailed>(request, (caller: Caller, fail) => {
         const call = new Call(context, { ...caller, refused: (refused) => fail(errorOf(refused)) })
         dispatcher.invoke(call, callee)
@@ -126,13 +132,14 @@ const make = Effect.gen(function* () {
     empty: context.fibers.empty
   })
   return Context.make(Router, { invoke, request }).pipe(
+    Context.add(CallSender, { send: makeSend(context, routes, proxy) }),
     Context.add(RouterView, { routes: () => routes.list(), traffic: shared.traffic })
   )
 })
 
 /** It opens no port. Closing it interrupts the calls still in flight, so a listener drains first. */
 export const RouterLive: Layer.Layer<
-  Router | RouterView,
+  Router | RouterView | CallSender,
   ConfigError.ConfigError,
   Catalog | Executor | PodClient | Problems
 > = Layer.scopedContext(make)

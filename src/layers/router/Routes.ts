@@ -58,6 +58,8 @@ export interface ServedRoute extends Route {
   readonly callees: Rotation<Callee>
   /** The function of a route that has just one. */
   readonly sole: Callee | undefined
+  /** Set if it makes every call asynchronous. */
+  readonly isAsync: boolean
   /** Where its last request was counted. */
   counted: RouteTraffic | undefined
 }
@@ -71,6 +73,7 @@ const serve = (route: Route, entries: Rotation<Callee>["entries"]): ServedRoute 
   params: route.params,
   trimmed: route.trimmed,
   sole: entries.length === 1 ? entries[0]?.[0] : undefined,
+  isAsync: route.trigger.spec.invocationMode === "async",
   counted: undefined,
   callees: new Rotation(entries),
   trigger: route.trigger,
@@ -109,6 +112,10 @@ export class Routes {
 
   callee(namespace: string, name: string): Callee | undefined {
     return this.callees.get(keyOf(namespace, name))
+  }
+
+  corsOf({ namespace, name }: ObjectName): Route["cors"] {
+    return this.served.get(keyOf(namespace, name))?.cors
   }
 
   shadowOf({ namespace, name }: ObjectName): Shadow | undefined {

@@ -12,6 +12,7 @@ import { handlerServices } from "../../services/handlerServices.js"
 import type { FunctionHandler, FunctionRequest, FunctionResponse } from "../../services/PodHandlers.js"
 import { type Invocation, Router } from "../../services/Router.js"
 import { annotationHeaders, withAnnotationsOf } from "./annotations.js"
+import { answerTo, submit } from "./enqueue.js"
 import { makeNodeHandler, type NodeContext } from "./nodeHandler.js"
 import { makeWire, type Schemas } from "./wire.js"
 
@@ -30,6 +31,13 @@ type Implementation<Payload, Success, Error, R> = (
   options: Pick<FunctionRequest, "headers">
 ) => Effect.Effect<Success, Error, R>
 
+/** An asynchronous call that has been stored. */
+export interface Enqueued<Success, Error> {
+  readonly id: string
+  /** Waits until it has succeeded or is dead. */
+  readonly result: Effect.Effect<Success, Error | CallFailed, Router>
+}
+
 export interface TypedFunction<Name extends string, Payload, Success, Error> extends Schemas<Payload, Success, Error> {
   readonly name: Name
   readonly namespace: string
@@ -40,6 +48,18 @@ export interface TypedFunction<Name extends string, Payload, Success, Error> ext
     options?: Pick<Invocation, "headers">
   ) => Effect.Effect<Success, Error | InvokeError | CallFailed, Router>
 
+  /** Stores a call, which is then run at least once. While one with the same `dedupKey` is unsettled, it gives that one. */
+  readonly enqueue: (
+    payload: Payload,
+    options?: Pick<Invocation, "headers"> & { readonly dedupKey?: string }
+  ) => Effect.Effect<Enqueued<Success, Error>, InvokeError | CallFailed, Router>
+
+  /** The `result` of a call that was enqueued earlier, perhaps by another process. */
+  readonly resultOf: (
+    id: string,
+    options?: Pick<Invocation, "headers">
+  ) => Effect.Effect<Success, Error | CallFailed, Router>
+
   /** Implements it by a handler, or by an Effect that runs once and gives one. */
   readonly toLayer: <R = never, BuildError = never, BuildR = never>(
     build:
@@ -49,7 +69,7 @@ export interface TypedFunction<Name extends string, Payload, Success, Error> ext
 
   /** Serves it in memory, for as long as this Layer lives. A route takes POST unless it names methods. */
   readonly serve: (
-    options?: Pick<FunctionOptions<never>, "route" | "limits">
+    options?: Pick<FunctionOptions<never>, "route" | "limits" | "invocation">
   ) => Layer.Layer<never, InvalidObject, TypedHandler<Name> | Functions>
 
   /** Builds the Layer, and gives what a Node.js function's module exports. The Layer is released when the pod ends. */
@@ -83,6 +103,13 @@ const define = <Name extends string, P, A, E>(
   const inSpan = (kind: "client" | "server") =>
     Effect.withSpan(`${kind === "client" ? "call" : "handle"} ${fullName}`, { kind, captureStackTrace: false })
 
+  const requestOf = Effect.fnUntraced(function* (payload: P, headers: Invocation["headers"]) {
+    const request = yield* wire.requestOf(payload)
+    return { ...request, headers: { ...(yield* annotationHeaders), ...headers, ...request.headers } }
+  })
+  const resultOf: TypedFunction<Name, P, A, E>["resultOf"] = (id, options) =>
+    Effect.flatMap(answerTo(id, options?.headers), wire.resultOf)
+
   return {
     name,
     namespace,
@@ -91,10 +118,19 @@ const define = <Name extends string, P, A, E>(
     call: (payload, options) =>
       Effect.gen(function* () {
         const router = yield* Router
-        const request = yield* wire.requestOf(payload)
-        const headers = { ...(yield* annotationHeaders), ...options?.headers, ...request.headers }
-        return yield* wire.resultOf(yield* router.invoke({ namespace, name }, { ...request, headers }))
+        return yield* wire.resultOf(
+          yield* router.invoke({ namespace, name }, yield* requestOf(payload, options?.headers))
+        )
       }).pipe(inSpan("client")),
+
+    enqueue: (payload, options) =>
+      requestOf(payload, options?.headers).pipe(
+        Effect.flatMap((request) => submit({ namespace, name }, request, options?.dedupKey)),
+        Effect.map((id) => ({ id, result: resultOf(id, options) })),
+        Effect.withSpan(`enqueue ${fullName}`, { kind: "producer", captureStackTrace: false })
+      ),
+
+    resultOf,
 
     toLayer: <R, BuildError, BuildR>(
       build: Implementation<P, A, E, R> | Effect.Effect<Implementation<P, A, E, R>, BuildError, BuildR>

@@ -30,7 +30,10 @@ export const batched = <A, B, E>(
       if (batch.size === 0) return some.unsafeClose()
       const exit = yield* Effect.exit(write([...batch.values()]))
       for (const [at, result] of [...batch.keys()].entries()) {
-        Deferred.unsafeDone(result, Effect.flatMap(exit, (results) => results[at] as Exit.Exit<B, E>))
+        Deferred.unsafeDone(
+          result,
+          Effect.flatMap(exit, (results) => results[at] as Exit.Exit<B, E>)
+        )
       }
     })
     yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.zipRight(some.await, writeNext))))

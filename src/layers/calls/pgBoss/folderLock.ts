@@ -48,11 +48,18 @@ export const lockFolder = (folder: string): Effect.Effect<void, QueueUnavailable
       const remove = (name: string) => attempt(() => rm(join(folder, name), { force: true }))
       yield* Effect.acquireRelease(
         attempt(() => once(server.listen(join(near, own)), "listening")),
-        () => Effect.ignore(Effect.zipRight(Effect.sync(() => server.close()), remove(own)))
+        () =>
+          Effect.ignore(
+            Effect.zipRight(
+              Effect.sync(() => server.close()),
+              remove(own)
+            )
+          )
       ).pipe(Effect.provideService(Scope.Scope, holder))
       for (const name of yield* attempt(() => readdir(folder))) {
         if (!name.startsWith(PREFIX) || name === own) continue
-        if (yield* isHeld(join(near, name))) return yield* new QueueUnavailable({ message: "another process has it open" })
+        if (yield* isHeld(join(near, name)))
+          return yield* new QueueUnavailable({ message: "another process has it open" })
         yield* remove(name)
       }
     }).pipe(Effect.scoped)

@@ -4,11 +4,11 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Db, JobWithMetadata } from "pg-boss"
 import { type Accepted, CallCause, NewCall, queueOf } from "../../../domain/calls/call.js"
+import { type Settlement, type TakenCall, WORKER_LOST } from "../../../domain/calls/outcome.js"
 import type { ObjectName } from "../../../domain/objects/schemas.js"
-import type { Settlement, TakenCall } from "../../../services/CallQueue.js"
 import { rowsOf } from "./Database.js"
 import type { Session } from "./session.js"
-import { statements, WORKER_LOST } from "./statements.js"
+import { statements } from "./statements.js"
 
 export const functionOf = (queue: string): ObjectName => {
   const [namespace = "", name = ""] = queue.split("/")
@@ -36,7 +36,11 @@ const keyOf = ({ id, dedupKey }: NewCall): string =>
 
 const jobOf = (call: NewCall) => {
   const { id, policy, source, depth, request } = call
-  return { id, singletonKey: keyOf(call), data: { policy, source, depth, request: { ...request, body: base64Of(request.body) } } }
+  return {
+    id,
+    singletonKey: keyOf(call),
+    data: { policy, source, depth, request: { ...request, body: base64Of(request.body) } }
+  }
 }
 
 /** Undefined if what is stored is no call. */
@@ -63,7 +67,11 @@ export const earlierOf = async (db: Db, call: NewCall): Promise<Accepted | undef
 }
 
 /** The calls are of one function, whose queue exists. */
-export const insertJobs = async ({ boss }: Session, db: Db, calls: ReadonlyArray<NewCall>): Promise<Array<Accepted>> => {
+export const insertJobs = async (
+  { boss }: Session,
+  db: Db,
+  calls: ReadonlyArray<NewCall>
+): Promise<Array<Accepted>> => {
   const insert = async (some: ReadonlyArray<NewCall>): Promise<Set<string>> => {
     const jobs = [...new Map(some.map((call) => [call.id, call])).values()].map(jobOf)
     return new Set(some[0] && (await boss.insert(queueOf(some[0].function), jobs, { db, returnId: true })))

@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Schedule from "effect/Schedule"
 import { type NewCall, queueOf } from "../../../domain/calls/call.js"
-import type { CallQueue, Settlement, TakenCall } from "../../../services/CallQueue.js"
+import type { Settlement, TakenCall } from "../../../domain/calls/outcome.js"
+import type { CallQueue } from "../../../services/CallQueue.js"
 import { batched } from "./batched.js"
 import { type Ending, insertJobs, settleJobs, takenOf } from "./jobs.js"
 import { HEARTBEAT_SECONDS } from "./session.js"
@@ -38,21 +39,26 @@ export const makeRunning = Effect.fnUntraced(function* (parts: Parts, { shared, 
     yield* Effect.schedule(beat, Schedule.spaced(HEARTBEAT_SECONDS * 200)).pipe(Effect.interruptible, Effect.forkScoped)
   }
 
-  const take: CallQueue["Type"]["take"] = (fn, batchSize) =>
+  const take: CallQueue["Type"]["take"] = (fn, count) =>
     Effect.suspend(() => {
       if (!sessions.isWanted()) return Effect.succeed([])
       return sessions.use(async ({ boss, db, ensureQueue }) => {
         await ensureQueue(queueOf(fn))
-        const jobs = await boss.fetch<unknown>(queueOf(fn), { batchSize, includeMetadata: true })
         const calls: Array<TakenCall> = []
-        for (const job of jobs) {
-          const call = takenOf(job)
-          if (call !== undefined) calls.push(call)
-          else {
-            const taken = { id: job.id, attempt: job.retryCount + 1 }
-            await settleJobs(db, [{ call: taken, settlement: UNDECODABLE, keepMs: keepDeadMs }])
-            backlogs.change(job.name, -1)
+        for (let batchSize = count; batchSize > 0;) {
+          const unread: Array<Ending> = []
+          for (const job of await boss.fetch<unknown>(queueOf(fn), { batchSize, includeMetadata: true })) {
+            const call = takenOf(job)
+            if (call !== undefined) calls.push(call)
+            else
+              unread.push({
+                call: { id: job.id, attempt: job.retryCount + 1 },
+                settlement: UNDECODABLE,
+                keepMs: keepDeadMs
+              })
           }
+          batchSize = unread.length
+          if (batchSize > 0) backlogs.change(queueOf(fn), -(await settleJobs(db, unread)).size)
         }
         for (const call of calls) held.add(call)
         return calls.sort((a, b) => b.ageMs - a.ageMs)

@@ -142,7 +142,12 @@ export const keepOpen = Effect.fnUntraced(function* (
     isWanted: () => isWanted,
     use: (work) =>
       Effect.flatMap(opened, ({ session, connections }) =>
-        connections.withPermits(1)(Effect.mapError(attempt(() => work(session)), explain))
+        connections.withPermits(1)(
+          Effect.mapError(
+            attempt(() => work(session)),
+            explain
+          )
+        )
       ),
     promptly: (work) => Effect.flatMap(opened, () => Effect.raceFirst(work, Deferred.await(nextLoss)))
   } satisfies Sessions

@@ -2,6 +2,8 @@
  * What pg-boss has no method for. A call is a job in the queue `namespace/name`: `data` is the request and its policy,
  * and `output` how the last attempt ended. These read its table, so its version is pinned.
  */
+import { WORKER_LOST } from "../../../domain/calls/outcome.js"
+
 export const SCHEMA = "effission"
 
 const JOBS = `${SCHEMA}.job_common`
@@ -16,8 +18,6 @@ const ATTEMPTS = "retry_count + (started_on IS NOT NULL)::int"
 
 /** pg-boss deletes only now and then. */
 const KEPT = "(completed_on IS NULL OR completed_on + deletion_seconds * interval '1s' > now())"
-
-export const WORKER_LOST = { reason: "worker_lost", message: "the process that was running the call ended" }
 
 /** When a heartbeat ends, pg-boss writes an output of its own, with `value`. */
 const CAUSE = `CASE WHEN output -> 'value' IS NULL THEN output -> 'cause' ELSE '${JSON.stringify(WORKER_LOST)}' END`

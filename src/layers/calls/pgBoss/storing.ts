@@ -46,7 +46,7 @@ export const makeStoring = Effect.fnUntraced(function* (parts: Parts, waitingMax
   /** A full queue still answers a duplicate with its id. */
   const storeIn = Effect.fnUntraced(function* (queue: string, calls: ReadonlyArray<NewCall>) {
     const results = new Map<NewCall, Result>()
-    for (let rest = calls; rest.length > 0; ) {
+    for (let rest = calls; rest.length > 0;) {
       const room = waitingMax - (yield* backlogs.sizeOf(queue))
       const some = room > 0 ? rest.slice(0, room) : rest
       rest = rest.slice(some.length)
@@ -66,10 +66,17 @@ export const makeStoring = Effect.fnUntraced(function* (parts: Parts, waitingMax
   const store = yield* batched(
     (call: NewCall) => call.request.body.length,
     Effect.fnUntraced(function* (calls) {
-      const stored = yield* Effect.forEach(byQueue(calls), ([queue, some]) => Effect.map(Effect.exit(storeIn(queue, some)), (exit) => [queue, exit] as const), { concurrency: 4 })
+      const stored = yield* Effect.forEach(
+        byQueue(calls),
+        ([queue, some]) => Effect.map(Effect.exit(storeIn(queue, some)), (exit) => [queue, exit] as const),
+        { concurrency: 4 }
+      )
       const exits = new Map(stored)
       return calls.map((call): Result =>
-        Exit.flatMap(exits.get(queueOf(call.function)) as (typeof stored)[number][1], (results) => results.get(call) as Result)
+        Exit.flatMap(
+          exits.get(queueOf(call.function)) as (typeof stored)[number][1],
+          (results) => results.get(call) as Result
+        )
       )
     })
   )

@@ -62,7 +62,11 @@ export const launchOf = (
         packageFile("runtimes/python/server.py")
       )
     case "php":
-      return launch("PHP 8.1 or later (apt install php-cli, brew install php)", "php", packageFile("runtimes/php/server.php"))
+      return launch(
+        "PHP 8.1 or later (apt install php-cli, brew install php)",
+        "php",
+        packageFile("runtimes/php/server.php")
+      )
     case "command":
       return launch("a shell", "/bin/sh", "-c", GATE, "sh", environment.metadata.annotations[COMMAND_ANNOTATION] ?? "")
   }

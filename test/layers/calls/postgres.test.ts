@@ -1,0 +1,90 @@
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest"
+import { PgBossCallQueue } from "../../../src/layers/calls/PgBossCallQueue.js"
+import { isInstalled, needs } from "../../support/interpreters.js"
+import { type Postgres, startPostgres } from "../../support/postgres.js"
+import { until } from "../../support/until.js"
+import { CONTRACT_SETTINGS, queueContract } from "./contract.js"
+import { callTo, failureOf, newFunction, openQueue, run, succeeded } from "./support.js"
+
+const openAt = (url: string, settings = {}) =>
+  openQueue(PgBossCallQueue({ folder: "unused" }), { EFFISSION_QUEUE_URL: url, ...settings })
+
+let server: Postgres
+let shared
+beforeAll(async () => {
+  if (!isInstalled("postgres")) return
+  server = await startPostgres()
+  shared = await openAt(await server.newDatabase(), CONTRACT_SETTINGS)
+})
+beforeEach((context) => needs(context, "postgres"))
+afterAll(async () => {
+  await shared?.close()
+  await server?.remove()
+})
+
+queueContract(() => shared.queue)
+
+const open = async (url: string) => {
+  const opened = await openAt(url)
+  onTestFinished(opened.close)
+  return opened
+}
+
+it("workers that start together share one queue, and a dead one's call is freed", async () => {
+  const url = await server.newDatabase()
+  const [first, second] = await Promise.all([open(url), open(url)])
+  const fn = newFunction()
+  const ids = await Promise.all([first, second].map(({ queue }) => run(queue.enqueue(callTo(fn, { dedupKey: "k" })))))
+  expect(ids[0].id).toBe(ids[1].id)
+  await run(first.queue.take(fn, 1))
+  await first.close()
+  expect(await run(second.queue.take(fn, 1))).toEqual([])
+
+  // As if 21 s had passed.
+  await server.query(url, "UPDATE effission.job SET heartbeat_on = heartbeat_on - interval '21s'")
+  const again = await until("the call is freed", async () => (await run(second.queue.take(fn, 1)))[0])
+  expect(again).toMatchObject({ id: ids[0].id, attempt: 2, cause: { reason: "worker_lost" } })
+})
+
+it("a call that is no call is dead, and holds up no other", async () => {
+  const url = await server.newDatabase()
+  const { queue } = await open(url)
+  const [broken, whole] = [newFunction()].flatMap((fn) => [callTo(fn), callTo(fn)])
+  for (const call of [broken, whole]) await run(queue.enqueue(call))
+  await server.query(url, `UPDATE effission.job SET data = '{}' WHERE id = '${broken.id}'`)
+  expect((await run(queue.take(whole.function, 1))).map(({ id }) => id)).toEqual([whole.id])
+  expect(Option.getOrThrow(await run(queue.get(broken.id)))).toMatchObject({ state: "dead", deadReason: "undecodable" })
+})
+
+it("a database of a later format is refused", async () => {
+  const url = await server.newDatabase()
+  await server.query(url, "CREATE SCHEMA effission; CREATE TABLE effission.format AS SELECT 2 AS version")
+  expect((await failureOf((await open(url)).queue.counts)).message).toContain('it has format "2"')
+})
+
+it("a URL that is none is refused without being shown", async () => {
+  const refused = await openAt("postgres://me:se/cret@127.0.0.1/db").catch(String)
+  expect(refused).toContain("EFFISSION_QUEUE_URL must be like")
+  expect(refused).not.toContain("cret")
+})
+
+it("while the server is down calls are refused, and after its crash none is lost", async () => {
+  const { queue, problems } = await open((await server.newDatabase()).replace("test@", "test:secret@"))
+  const fn = newFunction()
+  const [running, waiting] = [callTo(fn), callTo(fn)]
+  for (const call of [running, waiting]) await run(queue.enqueue(call))
+  const [taken] = await run(queue.take(fn, 1))
+
+  await server.stop()
+  expect((await failureOf(queue.enqueue(callTo(fn))))._tag).toBe("QueueUnavailable")
+  const { message } = await until("it is a problem", () => problems.list()[0])
+  expect(message).toContain(`the queue at 127.0.0.1:${server.port}/`)
+  expect(message).not.toContain("secret")
+
+  await server.start()
+  expect(await run(Effect.eventually(Effect.delay(queue.settle(taken, succeeded), 20)))).toBe(true)
+  expect((await run(queue.take(fn, 5))).map(({ id }) => id)).toEqual([waiting.id])
+  await until("the problem is gone", () => problems.list().length === 0)
+})
