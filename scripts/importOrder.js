@@ -12,7 +12,7 @@ const ROWS = [
   ["domain/protocols"],
   ["domain/observe", "domain/routing", "domain/kubernetes"],
   ["domain/calls"],
-  ["domain/deployments", "domain/builds"],
+  ["domain/deployments", "domain/builds", "domain/ingress"],
   ["domain/ledger", "domain/specs", "domain/takeover"],
   ["domain/delegation", "domain/project", "domain/conditions"],
   ["domain/deploy"],

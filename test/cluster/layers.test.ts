@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { podViewOf } from "../../src/domain/kubernetes/podView.js"
-import { IngressReconciler } from "../../src/layers/kubernetes/routes/IngressReconciler.js"
+import { ExternalRoutes } from "../../src/layers/kubernetes/routes/ExternalRoutes.js"
 import { KubeApi } from "../../src/layers/kubernetes/client/KubeApi.js"
 import { RouterCatalog } from "../../src/layers/kubernetes/catalog/KubernetesCatalog.js"
 import { KubernetesPodVerifier } from "../../src/layers/kubernetes/poolmgr/KubernetesPodVerifier.js"
@@ -239,7 +239,7 @@ it("keeps an Ingress for each trigger that asks, and removes one whose trigger w
   const [own, a, b] = [await useNamespace(), await useNamespace(), await useNamespace()]
   const start = async () => {
     const settings = { POD_NAMESPACE: own, FISSION_RESOURCE_NAMESPACES: `${a},${b}` }
-    const runtime = startLayers(Layer.provide(IngressReconciler, RouterCatalog), settings)
+    const runtime = startLayers(Layer.provide(ExternalRoutes, RouterCatalog), settings)
     return { runtime, problems: await runtime.runPromise(Problems) }
   }
   const asking = (namespace, ingressconfig, name = "web") =>

@@ -99,6 +99,9 @@
 {{/* In our own namespace, since an Ingress can only point at a Service beside it. */}}
 {{- define "effission.rules.ingresses" -}}
 - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch, create, patch, delete] }
+{{- if (.Values.gateway).enabled }}
+- { apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list, watch, create, patch, delete] }
+{{- end }}
 {{- end }}
 
 {{/* In our own namespace. */}}

@@ -17,3 +17,6 @@
 {{- if and .Values.takeover .Values.fissionNames }}
 {{- fail "takeover keeps Fission's own Services, so it cannot go with fissionNames" }}
 {{- end }}
+{{- if and (.Values.gateway).default (not .Values.gateway.enabled) }}
+{{- fail "gateway.default needs gateway.enabled" }}
+{{- end }}

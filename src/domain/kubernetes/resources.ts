@@ -37,6 +37,16 @@ export interface Resource<M = unknown> {
   readonly model?: M
 }
 
+/** As much of the Gateway API's as we read. */
+export interface HTTPRoute {
+  readonly status?: {
+    readonly parents?: ReadonlyArray<{
+      readonly parentRef: { readonly name: string }
+      readonly conditions?: ReadonlyArray<Readonly<Record<"type" | "status" | "reason" | "message", string>>>
+    }>
+  }
+}
+
 const resource = <M>(apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): Resource<M> => ({
   apiVersion,
   kind,
@@ -58,7 +68,8 @@ export const resources = {
   Role: resource<K8s.V1Role>("rbac.authorization.k8s.io/v1", "Role"),
   RoleBinding: resource<K8s.V1RoleBinding>("rbac.authorization.k8s.io/v1", "RoleBinding"),
   NetworkPolicy: resource<K8s.V1NetworkPolicy>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"),
-  Ingress: resource<K8s.V1Ingress>("networking.k8s.io/v1", "Ingress", "ingresses")
+  Ingress: resource<K8s.V1Ingress>("networking.k8s.io/v1", "Ingress", "ingresses"),
+  HTTPRoute: resource<HTTPRoute>("gateway.networking.k8s.io/v1", "HTTPRoute")
 }
 
 /** Without a namespace: the whole cluster's. Without a name: the collection. */

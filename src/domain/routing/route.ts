@@ -4,6 +4,7 @@ import { compileCors, type Cors } from "./cors.js"
 import { isToken } from "./fields.js"
 import { paramHeader } from "./forwarding.js"
 import { compilePath, type PathPattern } from "./PathPattern.js"
+import { routeConfigOf } from "./routeConfig.js"
 import { makeInterner } from "../util/intern.js"
 import { compileParts, isVariable, type Matcher, parseTemplate } from "./template.js"
 
@@ -149,7 +150,8 @@ export const routeWarning = (route: Route, shadow: Shadow | undefined, ownPaths 
   const wildcard = route.methods.find((method) => /^(\*|ANY|ALL)$|\|/.test(method))
   if (wildcard !== undefined) return `no request has the method ${wildcard}; list each one, as in [GET, POST]`
   if (shadow === undefined) {
-    return route.trigger.spec.routeConfig && "routeConfig is not acted on; only createingress exposes a route"
+    const config = routeConfigOf(route.trigger)
+    return Either.isLeft(config) ? `${config.left}, so routeConfig is not acted on` : undefined
   }
   const { namespace, name } = shadow.winner.trigger.metadata
   return `${shadow.method} ${route.path} is shadowed by HTTPTrigger ${namespace}/${name} (${shadow.winner.path}), which is older or else first by name`

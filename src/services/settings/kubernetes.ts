@@ -1,7 +1,8 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
+import type { ParentRef } from "../../domain/routing/routeConfig.js"
 import { type Permission, PERMISSIONS } from "../../domain/kubernetes/permissions.js"
-import { duration, list, oneOf, onOff, type Parser, type Settings, text } from "./Setting.js"
+import { duration, integer, list, oneOf, onOff, type Parser, type Settings, text } from "./Setting.js"
 
 const matching = (placeholder: string, pattern: RegExp, expected: string): Parser<string> => ({
   placeholder,
@@ -209,14 +210,44 @@ export const deploymentSettings = {
   }
 } satisfies Settings
 
+const gateway: Parser<ReadonlyArray<ParentRef>> = {
+  placeholder: "[namespace/]name",
+  parse: (value) => {
+    const [, namespace = "", name] = /^(?:([a-z\d-]+)\/)?([a-z\d.-]+)$/.exec(value) ?? []
+    if (name === undefined) return value === "" ? Either.right([]) : Either.left("a name, or namespace/name")
+    return Either.right([{ namespace, name, sectionName: "", port: 0 }])
+  }
+}
+
 export const ingressSettings = {
   routerService: {
     flag: "router-service",
     variable: "EFFISSION_ROUTER_SERVICE",
     about:
-      "The Service to which the Ingresses of `createingress` lead. Without it: the installation's name and -router",
+      "The Service to which triggers' Ingresses and HTTPRoutes lead. Without it: the installation's name and -router",
     fallback: "",
     parser: text
+  },
+  routerServicePort: {
+    flag: "router-service-port",
+    variable: "EFFISSION_ROUTER_SERVICE_PORT",
+    about: "That Service's port, for HTTPRoutes",
+    fallback: "80",
+    parser: integer(1, 65535)
+  },
+  gatewayApi: {
+    flag: "gateway-api",
+    variable: "GATEWAY_API_ENABLED",
+    about: "Keeps an HTTPRoute for each trigger whose `routeConfig` has the provider `gateway`",
+    fallback: "false",
+    parser: onOff
+  },
+  defaultGateway: {
+    flag: "default-gateway",
+    variable: "GATEWAY_DEFAULT_PARENTREF",
+    about: "The Gateway of a trigger that names none",
+    fallback: "",
+    parser: gateway
   }
 } satisfies Settings
 

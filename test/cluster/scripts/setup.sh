@@ -10,6 +10,13 @@ if [ ! -x conda/bin/helm ]; then
     kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 coredns=1.8.4 kubernetes-helm
 fi
 
+# The Gateway API publishes its CRDs in its Go module.
+if [ ! -e httproutes.yaml ]; then
+  module=$(GOFLAGS=-modcacherw GOPATH=$D/go go mod download -json sigs.k8s.io/gateway-api@v1.5.1 | jq -r .Dir)
+  cp "$module/config/crd/standard/gateway.networking.k8s.io_httproutes.yaml" httproutes.yaml
+  rm -rf go
+fi
+
 # unpack FOLDER APT_ARGUMENTS...: the folder appears only when it is whole.
 unpack() {
   [ ! -d "$1" ] || return 0

@@ -2,7 +2,7 @@ import { Either } from "effect"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { decodeObject } from "../../../src/domain/objects/decode.js"
-import { planIngress } from "../../../src/domain/kubernetes/ingress.js"
+import { ingressSpec } from "../../../src/domain/ingress/ingress.js"
 import { PERMISSIONS } from "../../../src/domain/kubernetes/permissions.js"
 import { labelValue, poolName } from "../../../src/domain/kubernetes/labels.js"
 import { droppedFields } from "../../../src/domain/kubernetes/merge.js"
@@ -281,6 +281,6 @@ it.each([
   ],
   [{ ingressconfig: { host: "b.example" } }, { host: undefined, path: "/web" }]
 ])("the Ingress of %j has the rule %j", (spec, rule) => {
-  const [{ host, http }] = planIngress(decoded(trigger("web", spec)), "effission", "router").manifest.spec.rules
+  const [{ host, http }] = ingressSpec(decoded(trigger("web", spec)), undefined, "router").rules
   expect({ host, path: http.paths[0].path }).toEqual(rule)
 })
