@@ -77,6 +77,26 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        image:
+                          type: string
+                          nullable: true
+                        digest:
+                          type: string
+                          nullable: true
+                        subPath:
+                          type: string
+                          nullable: true
+                        imagePullSecrets:
+                          type: array
+                          nullable: true
+                          items:
+                            type: object
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                     - rule: "!has(self.oci) || !has(self.url) || self.url == ''"
                       message: at most one of literal, url, or oci may be set
@@ -109,6 +129,26 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        image:
+                          type: string
+                          nullable: true
+                        digest:
+                          type: string
+                          nullable: true
+                        subPath:
+                          type: string
+                          nullable: true
+                        imagePullSecrets:
+                          type: array
+                          nullable: true
+                          items:
+                            type: object
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                     - rule: "!has(self.oci) || !has(self.url) || self.url == ''"
                       message: at most one of literal, url, or oci may be set

@@ -90,6 +90,12 @@ router:
   affinity: {}
   priorityClassName: ""
 
+# HTTPRoutes for triggers whose routeConfig has the provider `gateway`. It needs the Gateway API's CRDs.
+gateway:
+  enabled: false
+  # The Gateway of a trigger that names none, as "name" or "namespace/name".
+  default: ""
+
 executor:
   enabled: true
   # One leads; the others stand by.
@@ -171,6 +177,8 @@ deploy:
 fetcher:
   # Another fetcher, such as Fission's. Default: the one in our image.
   image: ""
+  # Registries, as host or host:port, from which OCI packages may come over plain HTTP.
+  insecureRegistries: []
   resources:
     requests: { cpu: 10m, memory: 32Mi }
     limits: {}

@@ -1,13 +1,23 @@
 /** `newdeploy` and `container` functions, through the chart with two routers. */
 import { afterAll, beforeAll, expect, it } from "vitest"
+import { ociPackage } from "../support/manifests.js"
+import { LOGIN, pullSecret, startRegistry } from "../support/registry.js"
+import { NODE_IP } from "./support/fission.js"
 import { secret, witness } from "./support/functions.js"
 import { useInstallation } from "./support/hooks.js"
-import { eventually, images, unique } from "./support/kubectl.js"
+import { eventually, images, ownCluster, unique } from "./support/kubectl.js"
 import { steadyCalls } from "./support/steady.js"
 import { tenant } from "./support/tenant.js"
 
 const on = { enabled: true }
-const site = useInstallation("deployments", { router: { replicas: 2 }, newdeploy: on, container: on, conditions: on })
+const registry = ownCluster ? await startRegistry(NODE_IP) : undefined
+const site = useInstallation("deployments", {
+  router: { replicas: 2 },
+  newdeploy: on,
+  container: on,
+  conditions: on,
+  fetcher: { insecureRegistries: registry ? [registry.host] : [] }
+})
 const team = tenant(site, unique("e2e-deployments-team"))
 
 beforeAll(async () => {
@@ -15,7 +25,7 @@ beforeAll(async () => {
   await team.enable()
   await team.apply(team.environment("node", { poolsize: 0 }), secret("old"))
 })
-afterAll(() => team.remove())
+afterAll(() => Promise.all([team.remove(), registry?.stop()]))
 
 const specOf = (ExecutorType, scale = {}) => ({
   secrets: [{ namespace: team.name, name: "db" }],
@@ -140,4 +150,18 @@ it.concurrent("names why a start fails, and keeps the pod", async () => {
     expect(ready).toMatchObject({ reason, message: expect.stringContaining(cause) })
     expect(await team.specialized(name)).toHaveLength(pods)
   }
+})
+
+it.runIf(ownCluster)("pulls an OCI package by digest, with a pull Secret, for poolmgr and newdeploy", async () => {
+  const { digest } = await registry.push("code:1", { "app/index.js": `module.exports = () => ({ body: "pulled" })` })
+  const oci = { image: `${registry.host}/code`, digest, subPath: "app", imagePullSecrets: [{ name: "pull" }] }
+  const code = { package: { packageref: { namespace: team.name, name: "oci" }, functionName: "index" } }
+  const types = ["poolmgr", "newdeploy"]
+  await team.apply(
+    pullSecret("pull", { [registry.host]: LOGIN }),
+    ociPackage("oci", oci, { namespace: team.name }),
+    ...types.map((type) => team.fn(`oci-${type}`, "", { ...specOf(type), ...code }).slice(1))
+  )
+  const answers = await Promise.all(types.map((type) => team.call(`oci-${type}`)))
+  expect(answers.map(({ body }) => body)).toEqual(["pulled", "pulled"])
 })

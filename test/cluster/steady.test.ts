@@ -110,6 +110,13 @@ it("serves a warm function through both routers with no executor, and while helm
   expectPodKept(seen)
 })
 
+it("has the process's metrics on the standby too", async () => {
+  const leader = await site.leader()
+  const standby = namesOf(await site.pods("executor")).find((name) => name !== leader)
+  const scrape = await kubectl("get", "--raw", `/api/v1/namespaces/${site.name}/pods/${standby}:8080/proxy/metrics`)
+  expect(scrape).toMatch(/^process_resident_memory_bytes \d+$/m)
+})
+
 it.runIf(ownCluster)("fails over when the leader freezes, and the old leader steps down", async () => {
   const seen = await during(async () => {
     const frozen = await site.leader()

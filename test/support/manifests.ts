@@ -16,6 +16,11 @@ export const literalPackage = (name: string, code: string, metadata = {}, enviro
   status: { buildstatus: "succeeded" }
 })
 
+export const ociPackage = (name: string, oci, metadata = {}) => {
+  const { status, ...pkg } = literalPackage(name, "", metadata)
+  return { ...pkg, spec: { ...pkg.spec, deployment: { type: "oci", oci } } }
+}
+
 /** Refers to the Environment `node` and to the Package of its own name, unless `spec` says otherwise. */
 export const fissionFunction = (name: string, spec = {}, metadata = {}) => {
   const namespace = metadata.namespace ?? "default"

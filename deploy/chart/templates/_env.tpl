@@ -19,6 +19,11 @@ FISSION_INTERNAL_AUTH_SECRET_OLD: { secretKeyRef: { name: {{ $secret }}, key: ol
 EFFISSION_EXECUTOR_URL: {{ .Values.router.executorUrl | default $own | quote }}
 EFFISSION_PUBLIC_FUNCTION_ROUTES: {{ quote .Values.router.publicFunctionRoutes }}
 EFFISSION_NOSNIFF: {{ if ternary .Values.router.nosniff .Values.standalone (kindIs "bool" .Values.router.nosniff) }}"true"{{ else }}""{{ end }}
+{{- if (.Values.gateway).enabled }}
+GATEWAY_API_ENABLED: "true"
+GATEWAY_DEFAULT_PARENTREF: {{ .Values.gateway.default | default "" | quote }}
+EFFISSION_ROUTER_SERVICE_PORT: {{ int .Values.router.service.port | quote }}
+{{- end }}
 EFFISSION_SHUTDOWN_DELAY: {{ int .Values.router.stopDelaySeconds }}s
 GRACEFUL_SHUTDOWN_TIMEOUT: {{ int .Values.router.drainSeconds }}s
 {{- if .Values.router.auth.enabled }}
@@ -38,6 +43,7 @@ EFFISSION_STORE_URL: {{ include "effission.storeUrl" . | quote }}
 {{- end }}
 EFFISSION_FETCHER_IMAGE: {{ include "effission.image" . | quote }}
 FETCHER_IMAGE: {{ quote .Values.fetcher.image }}
+FETCHER_ALLOW_INSECURE_REGISTRIES: {{ join "," .Values.fetcher.insecureRegistries | quote }}
 FETCHER_IMAGE_PULL_POLICY: {{ .Values.image.pullPolicy }}
 {{- with .Values.fetcher.resources }}
 FETCHER_MINCPU: {{ dig "requests" "cpu" "" . | toJson }}

@@ -1,4 +1,4 @@
-import { archiveSettings } from "../../services/settings/archives.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { buildSettings, loadSettings } from "../../services/settings/local.js"
 import { checkSettings, specSettings } from "../../services/settings/specs.js"
 import { connectionSettings, scopeSettings, tenantSettings } from "../../services/settings/kubernetes.js"
@@ -11,6 +11,7 @@ export const check = command("check", {
     buildSettings,
     specSettings,
     archiveSettings,
+    registrySettings,
     tenantSettings,
     scopeSettings,
     checkSettings,

@@ -1,4 +1,4 @@
-import { archiveSettings } from "../../services/settings/archives.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { callQueueSettings, deliverySettings } from "../../services/settings/calls.js"
 import { buildSettings, inspectSettings } from "../../services/settings/local.js"
 import { adminSettings, logSettings } from "../../services/settings/observe.js"
@@ -22,7 +22,8 @@ export const dev = command("dev", {
     callQueueSettings,
     deliverySettings,
     specSettings,
-    archiveSettings
+    archiveSettings,
+    registrySettings
   ],
   defaults: {
     [portSettings.host.variable]: "127.0.0.1",

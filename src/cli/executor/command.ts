@@ -1,4 +1,4 @@
-import { archiveSettings } from "../../services/settings/archives.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { tenantApiSettings } from "../../services/settings/deploy.js"
 import { clusterBuildSettings } from "../../services/settings/builds.js"
 import { executorApiSettings } from "../../services/settings/executor.js"
@@ -37,7 +37,8 @@ export const executor = command("executor", {
     statusSettings,
     clusterBuildSettings,
     specSettings,
-    archiveSettings
+    archiveSettings,
+    registrySettings
   ],
   args: {},
   run: async () =>

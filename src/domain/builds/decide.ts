@@ -1,4 +1,5 @@
 /** Which Packages need a build, and what to write to each. */
+import { isDeepStrictEqual } from "node:util"
 import type { Archive, Package } from "../objects/schemas.js"
 import { isEmpty } from "../workload/blueprint.js"
 import { type Inputs, isPinned, sameInputs, sourceDigest } from "./inputs.js"
@@ -28,7 +29,7 @@ export const NOTHING_REMEMBERED: Remembered = { record: undefined, deployment: u
 const NO_SOURCE: BuildRecord = { state: "succeeded", source: "", builder: "" }
 
 const isSame = (a: Archive, b: Archive): boolean =>
-  a.literal === b.literal && a.url === b.url && a.checksum.sum === b.checksum.sum
+  a.literal === b.literal && a.url === b.url && a.checksum.sum === b.checksum.sum && isDeepStrictEqual(a.oci, b.oci)
 
 export const remember = (before: Remembered, pkg: Package): Remembered => {
   const { source, deployment: present } = pkg.spec

@@ -115,7 +115,14 @@ export const Archive = Schema.Struct({
   literal: text,
   url: text,
   checksum: orEmpty(Schema.Struct({ type: text, sum: text })),
-  oci: opaque
+  oci: Schema.optional(
+    Schema.Struct({
+      image: text,
+      digest: text,
+      subPath: text,
+      imagePullSecrets: or(Schema.Array(Schema.Struct({ name: Schema.NonEmptyString })), [])
+    })
+  )
 })
 export type Archive = typeof Archive.Type
 

@@ -5,6 +5,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Variables } from "../objects/variables.js"
+import { imageOf } from "../workload/ociImage.js"
 import type { Blueprint, Pod } from "../workload/pod.js"
 import { policyOf } from "../workload/policy.js"
 
@@ -33,7 +34,16 @@ const Reference = Schema.Struct({ namespace: Segment, name: Segment })
 export const FetchedArchive = Schema.Struct({
   literal: text,
   url: text,
-  checksum: or(Schema.Struct({ type: text, sum: text }), { type: "", sum: "" })
+  checksum: or(Schema.Struct({ type: text, sum: text }), { type: "", sum: "" }),
+  oci: Schema.optionalWith(
+    Schema.Struct({
+      image: text,
+      digest: text,
+      subPath: text,
+      imagePullSecrets: or(Schema.Array(Schema.Struct({ name: Segment })), [])
+    }),
+    { nullable: true }
+  )
 })
 export type FetchedArchive = typeof FetchedArchive.Type
 
@@ -80,6 +90,7 @@ export const specializeRequestOf = (blueprint: Blueprint, pod: Pick<Pod, "uid">)
   const { fn, environment, archive } = blueprint
   const { namespace, name, uid, resourceVersion, generation, labels, annotations } = fn.metadata
   const pkg = blueprint.package.metadata
+  const oci = imageOf(archive)
   const filename = environment.spec.version === 1 ? "user" : "deployarchive"
   const referTo = ({ metadata }: Blueprint["secrets" | "configMaps"][number]): typeof Reference.Type => ({
     namespace: metadata.namespace,
@@ -103,7 +114,7 @@ export const specializeRequestOf = (blueprint: Blueprint, pod: Pick<Pod, "uid">)
       envVersion: environment.spec.version
     },
     effission: {
-      archive: { literal: archive.literal, url: archive.url, checksum: archive.checksum },
+      archive: { literal: archive.literal, url: archive.url, checksum: archive.checksum, ...(oci && { oci }) },
       podUid: pod.uid,
       timeoutMs: policyOf(fn).timeoutMs,
       ...(sources && { variables: { env: fn.spec.env, envFrom: fn.spec.envFrom, sources } })

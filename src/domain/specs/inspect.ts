@@ -5,6 +5,7 @@ import { type Definition, type Lookup, makeDefine, referencesOf } from "../workl
 import { isLabel } from "../objects/decode.js"
 import { NO_COMMAND } from "../workload/container.js"
 import { COMMAND_ANNOTATION, hasCommand } from "../workload/environment.js"
+import { imageOf, ociImageOf, UNPINNED } from "../workload/ociImage.js"
 import { builderAsRuntime } from "../builds/manifests.js"
 import { DESTINATIONS, ignoredDestinations } from "../calls/policy.js"
 import { containerPodSpec } from "../kubernetes/containerPodSpec.js"
@@ -19,6 +20,7 @@ import {
   type Environment,
   type FissionFunction,
   type HTTPTrigger,
+  type Package,
   type Kind,
   type ObjectName,
   type ObjectOf,
@@ -144,7 +146,7 @@ function* functionRemarks(fn: FissionFunction, context: Context): Iterable<Remar
     yield [["metadata", "namespace"], message, onlyOnCluster(context)]
   }
   if (cause?._tag === "NotSupported") {
-    yield [["spec", cause.feature === "oci" ? "package" : "environment"], cause.message]
+    yield [["spec", "environment"], cause.message]
   } else if (cause?._tag === "PackageNotBuilt" && !referencesOf(fn).some(context.isFaulty)) {
     yield [["spec", "package"], cause.message]
   }
@@ -181,6 +183,26 @@ function* builderRemarks(environment: Environment, context: Context): Iterable<R
   for (const fault of tenantFaults(builder, context)) yield [path, `its builder cannot run: ${fault}`, "warning"]
   for (const field of droppedFields(builder.spec.runtime.podspec ?? {})) {
     yield [[...path, "podspec", field], `spec.builder.podspec.${field} has no effect, here as in Fission`, "warning"]
+  }
+}
+
+function* packageRemarks({ metadata: { namespace }, spec }: Package, context: Context): Iterable<Remark> {
+  if (imageOf(spec.source)) yield [["spec", "source", "oci"], "only a Package's deployment can be an OCI image"]
+  const { oci, url, literal } = spec.deployment
+  const path = ["spec", "deployment", "oci"]
+  if (oci === undefined) return
+  if (url !== "" || literal !== "") return yield [path, "oci has no effect beside a literal or a url", "warning"]
+  const image = ociImageOf(oci)
+  if (Either.isLeft(image)) return yield [path, image.left]
+  if (image.right.digest === undefined) yield [path, `the image ${UNPINNED}`, "warning"]
+  // A cluster's Catalog holds only the Secrets that Functions name.
+  for (const { name } of context.onCluster ? [] : oci.imagePullSecrets) {
+    if (Option.isSome(context.lookup("Secret", { namespace, name }))) continue
+    yield [
+      [...path, "imagePullSecrets"],
+      `Secret ${namespace}/${name} is not in the specs; the cluster may have it`,
+      "warning"
+    ]
   }
 }
 
@@ -264,6 +286,7 @@ export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection
     ...(inspection.onCluster ? [] : metadataRemarks(object)),
     ...(object.kind === "Function" ? functionRemarks(object, context) : []),
     ...(object.kind === "Function" && fieldOf(fieldOf(raw, "spec"), "tool") ? [NO_TOOLS] : []),
+    ...(object.kind === "Package" ? packageRemarks(object, context) : []),
     ...(object.kind === "Environment" ? environmentRemarks(object, context) : [])
   ]
   const triggers = entries.filter((entry): entry is Entry<HTTPTrigger> => entry.kind === "HTTPTrigger")

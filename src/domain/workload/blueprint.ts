@@ -27,6 +27,7 @@ import {
   refOf
 } from "../objects/schemas.js"
 import { hasVariables } from "../objects/variables.js"
+import { imageOf } from "./ociImage.js"
 import type { Blueprint, Revision } from "./pod.js"
 import {
   LOST_VARIABLES,
@@ -169,6 +170,12 @@ const gather = (fn: FissionFunction, lookup: Lookup, executorTypes: ReadonlyArra
     }
   })
 
+/** Another pull Secret gives the same code. */
+const codeDigest = (archive: Archive): string => {
+  const oci = imageOf(archive)
+  return digest(oci ? [oci.image, oci.digest, oci.subPath] : archive.literal || [archive.url, archive.checksum.sum])
+}
+
 export interface Sources {
   readonly lookup: Lookup
   readonly archiveOf?: (pkg: Package) => Archive | undefined
@@ -221,10 +228,7 @@ export const makeDefine = ({
     if (archive === undefined) {
       return { blueprint: Either.left(notBuilt(pkg)), parts: isEmpty(pkg.spec.source) ? undefined : withoutCode }
     }
-    if (archive.literal === "" && archive.url === "") {
-      return { blueprint: notSupported("oci", "an OCI package"), parts: undefined }
-    }
-    const code = part(pkg, archive, ({ literal, url, checksum }) => digest(literal || [url, checksum.sum]))
+    const code = part(pkg, archive, codeDigest)
     return defined({ ...withoutCode, [code[0]]: code[1] }, archive)
   }
 }

@@ -1,8 +1,8 @@
 import * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import { didYouMean } from "../../domain/util/nearest.js"
-import { archiveSettings } from "../../services/settings/archives.js"
 import { callQueueSettings, deliverySettings } from "../../services/settings/calls.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { poolSettings, queueSettings } from "../../services/settings/pools.js"
@@ -19,6 +19,7 @@ const groups: ReadonlyArray<Settings> = [
   internalAuthSettings,
   specSettings,
   archiveSettings,
+  registrySettings,
   inspectSettings
 ]
 

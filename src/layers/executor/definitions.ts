@@ -7,6 +7,7 @@ import { builtArchive, type Definition, isBuilding, makeDefine, referencesOf } f
 import { NameMap } from "../../domain/objects/NameMap.js"
 import { type Archive, describeRef, type FissionFunction, type ObjectRef, refOf } from "../../domain/objects/schemas.js"
 import { ignoredDestinations } from "../../domain/calls/policy.js"
+import { imageOf, ociImageOf, UNPINNED } from "../../domain/workload/ociImage.js"
 import { ignoredLimits, policyOf } from "../../domain/workload/policy.js"
 import { reservedWarning } from "../../domain/workload/variables.js"
 import type { Problem } from "../../domain/observe/status.js"
@@ -29,6 +30,10 @@ const problemsOf = (fn: FissionFunction, { blueprint }: Definition, catalog: Cat
   } else if (blueprint.right.package.status.buildstatus === "failed") {
     warn(`the build of ${describeRef(refOf(blueprint.right.package))} failed; the last built code is served`)
   }
+  const oci = Either.isRight(blueprint) ? imageOf(blueprint.right.archive) : undefined
+  const image = oci && ociImageOf(oci)
+  if (image?._tag === "Left") problems.push({ ...refOf(fn), message: `its Package's ${image.left}` })
+  else if (image !== undefined && image.right.digest === undefined) warn(`its Package's image ${UNPINNED}`)
   const reserved = Either.getOrUndefined(blueprint)?.variables?.reserved ?? []
   if (reserved.length > 0) warn(reservedWarning(reserved))
   for (const [, message] of [...ignoredLimits(fn), ...ignoredDestinations(fn)]) warn(message)

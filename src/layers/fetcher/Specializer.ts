@@ -13,7 +13,7 @@ import { DRAINED_FILE, type SpecializeReply, type SpecializeRequest } from "../.
 import { keysFromText, keysOf, TIMESTAMP_HEADER } from "../../domain/protocols/hmac.js"
 import { DEFAULT_POLICY } from "../../domain/workload/policy.js"
 import { resolveVariables } from "../../domain/workload/variables.js"
-import { archiveSettings } from "../../services/settings/archives.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { fetcherSettings } from "../../services/settings/fetcher.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
 import { read, type Values } from "../../services/settings/Setting.js"
@@ -79,12 +79,21 @@ const jobOf = (api: PodApi, { FetchReq, LoadReq, effission }: SpecializeRequest)
   }))
 }
 
-const perform = (api: PodApi, target: LoadTarget, request: SpecializeRequest): Effect.Effect<SpecializeReply> =>
+type Target = LoadTarget & Values<typeof registrySettings>
+
+const perform = (
+  api: PodApi,
+  { insecureRegistries, ...target }: Target,
+  request: SpecializeRequest
+): Effect.Effect<SpecializeReply> =>
   Effect.gen(function* () {
     const [reading, job] = yield* Effect.timed(jobOf(api, request))
     const phases = { fetchMs: Duration.toMillis(reading), loadMs: 0 }
+    const { namespace } = request.FetchReq.package
+    const readSecret = (name: string) => Effect.map(api.mountOf("Secret", { namespace, name }), ({ files }) => files)
     yield* fetchAndLoad(job, {
       ...target,
+      registries: { insecureRegistries, readSecret },
       sign: signerFor(request, target.sign),
       timed: (phase, millis) => (phases[phase] += millis)
     })
@@ -103,8 +112,8 @@ const readTarget = Effect.fnUntraced(function* (settings: Values<typeof fetcherS
       ? storageSigner(keysOf(yield* read(internalAuthSettings), "storagesvc"), Option.none())
       : storageSigner(keysFromText(storageKey), podInfo(settings.podInfoDir, "namespace"))
   const runtime = { runtime: `127.0.0.1:${settings.runtimePort}`, runtimePatienceMs: RUNTIME_PATIENCE_MS }
-  const limits = yield* read(archiveSettings)
-  return { codeDir, secretsDir, configsDir, ...runtime, limits, allowFiles: false, sign } satisfies LoadTarget
+  const rules = { limits: yield* read(archiveSettings), allowFiles: false, sign, ...(yield* read(registrySettings)) }
+  return { codeDir, secretsDir, configsDir, ...runtime, ...rules } satisfies Target
 })
 
 export const SpecializerLive = Layer.scoped(

@@ -8,7 +8,7 @@ import { drain, openFile } from "./files.js"
 export type Signer = (url: URL) => Readonly<Record<string, string>>
 
 const REDIRECTS_MAX = 10
-const SILENCE_MS = 30_000
+export const SILENCE_MS = 30_000
 
 /** For messages: a URL's password and query may be credentials. */
 export const describeUrl = (url: URL): string => `${url.protocol}//${url.host}${url.pathname}`
@@ -16,6 +16,14 @@ export const describeUrl = (url: URL): string => `${url.protocol}//${url.host}${
 export const tooLarge = (bytesMax: number) => permanent(`the archive is larger than the limit of ${bytesMax} bytes`)
 
 const cannot = (url: URL, cause: string): string => `cannot download ${describeUrl(url)}: ${cause}`
+
+export const failureFor = (status: number): ((message: string) => LoadError) =>
+  status >= 500 || status === 408 || status === 429 ? transient : permanent
+
+export const unreachable = (
+  url: URL,
+  { code = "", message }: { code?: string | undefined; message: string }
+): LoadError => (/CERT|UNABLE_TO_VERIFY/.test(code) ? permanent : transient)(cannot(url, message))
 
 const follow = Effect.fnUntraced(function* (first: URL, sign: Signer | undefined) {
   for (let url = first, redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
@@ -26,8 +34,7 @@ const follow = Effect.fnUntraced(function* (first: URL, sign: Signer | undefined
     response.destroy()
     const { location } = response.headers
     if (status < 300 || status >= 400 || location === undefined || !URL.canParse(location, url.href)) {
-      const failure = status >= 500 || status === 408 || status === 429 ? transient : permanent
-      return yield* failure(cannot(url, `the server answered ${status}`))
+      return yield* failureFor(status)(cannot(url, `the server answered ${status}`))
     }
     url = new URL(location, url)
   }
@@ -48,7 +55,5 @@ export const download = (url: URL, file: string, bytesMax: number, sign?: Signer
     if (size > bytesMax) return yield* tooLarge(bytesMax)
   }).pipe(
     Effect.scoped,
-    Effect.catchTag("HttpError", "IoError", ({ code = "", message }) =>
-      Effect.fail((/CERT|UNABLE_TO_VERIFY/.test(code) ? permanent : transient)(cannot(url, message)))
-    )
+    Effect.catchTag("HttpError", "IoError", (error) => Effect.fail(unreachable(url, error)))
   )

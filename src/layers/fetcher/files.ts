@@ -2,7 +2,8 @@
  * Files and streams as Effects, without `effect/Stream` and `@effect/platform`, which would cost memory in every pod.
  * Writes are synchronous: none outlasts an interruption, so nothing lands in a folder that is being removed.
  */
-import { closeSync, openSync, rmSync } from "node:fs"
+import { createHash } from "node:crypto"
+import { closeSync, createReadStream, openSync, readFileSync, rmSync, statSync } from "node:fs"
 import type { Readable } from "node:stream"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
@@ -34,3 +35,17 @@ export const drain = (open: () => Readable | Promise<Readable>, use: (chunk: Buf
   ioAsync(async (signal) => {
     for await (const chunk of await open()) if (signal.aborted || use(chunk as Buffer) === false) break
   })
+
+export const isSmall = (file: string) => io(() => statSync(file).size <= SMALL_BYTES)
+
+/** In hex. */
+export const sha256Of = Effect.fnUntraced(function* (file: string) {
+  const hash = createHash("sha256")
+  if (yield* isSmall(file)) hash.update(yield* io(() => readFileSync(file)))
+  else
+    yield* drain(
+      () => createReadStream(file),
+      (chunk) => hash.update(chunk)
+    )
+  return hash.digest("hex")
+})

@@ -1,37 +1,31 @@
-import { createHash } from "node:crypto"
 import * as Fs from "node:fs"
 import { copyFile } from "node:fs/promises"
 import { fileURLToPath } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import type { Archive } from "../../domain/objects/schemas.js"
+import { imageOf } from "../../domain/workload/ociImage.js"
 import type { ArchiveLimits } from "../../services/settings/archives.js"
 import { describeUrl, download, type Signer, tooLarge } from "./download.js"
 import { type LoadError, permanent, transient } from "./failures.js"
-import { drain, io, ioAsync, openFile, remove, SMALL_BYTES } from "./files.js"
+import { io, ioAsync, isSmall, openFile, remove, sha256Of } from "./files.js"
+import type { RegistryAccess } from "./oci/pullImage.js"
 import { isZip, unzip } from "./unzip.js"
 
-export type Code = Pick<Archive, "literal" | "url" | "checksum">
+export type Code = Pick<Archive, "literal" | "url" | "checksum" | "oci">
 
 export interface FetchRules {
   readonly limits: ArchiveLimits
   /** Whether `file://` URLs are read. Never where the Package's author is not the owner of the machine. */
   readonly allowFiles: boolean
   readonly sign?: Signer | undefined
+  /** Without it, the code cannot be an OCI image. */
+  readonly registries?: RegistryAccess
 }
-
-const isSmall = (file: string) => io(() => Fs.statSync(file).size <= SMALL_BYTES)
 
 const verify = Effect.fnUntraced(function* (file: string, url: URL, { type, sum }: Code["checksum"]) {
   if (type.toLowerCase() !== "sha256") return yield* permanent(`the checksum's type must be sha256, not "${type}"`)
-  const hash = createHash("sha256")
-  if (yield* isSmall(file)) hash.update(yield* io(() => Fs.readFileSync(file)))
-  else
-    yield* drain(
-      () => Fs.createReadStream(file),
-      (chunk) => hash.update(chunk)
-    )
-  const actual = hash.digest("hex")
+  const actual = yield* sha256Of(file)
   if (actual === sum.trim().toLowerCase()) return
   return yield* permanent(`the checksum of ${describeUrl(url)} is ${actual}, but the Package says ${sum}`)
 })
@@ -68,9 +62,34 @@ const obtain = Effect.fnUntraced(function* (code: Code, staging: string, rules: 
   return file
 })
 
+/** True if the code is now the folder `unpacked`, and false if it is the file `staging`. */
+const stage = Effect.fnUntraced(function* (
+  code: Code,
+  keepArchive: boolean,
+  places: { readonly staging: string; readonly unpacked: string },
+  rules: FetchRules
+) {
+  const { staging, unpacked } = places
+  const image = imageOf(code)
+  if (image !== undefined) {
+    if (rules.registries === undefined) return yield* permanent("only a Package's deployment can be an OCI image")
+    // Loaded late, since it would cost memory in every pod.
+    const { pullImage } = yield* Effect.promise(() => import("./oci/pullImage.js"))
+    return yield* Effect.as(pullImage(image, places, rules.limits, rules.registries), true)
+  }
+  const file = yield* obtain(code, staging, rules)
+  const descriptor = yield* openFile(file, "r")
+  if (!keepArchive && (yield* isZip(descriptor)))
+    return yield* Effect.as(unzip(descriptor, unpacked, rules.limits), true)
+  if (file === staging) return false
+  if (yield* isSmall(file)) yield* io(() => Fs.copyFileSync(file, staging))
+  else yield* Effect.uninterruptible(ioAsync(() => copyFile(file, staging)))
+  return false
+})
+
 /**
- * Puts the code at `target`, whole or not at all, in place of whatever was there: a zip as a folder unless it is to be
- * kept, and anything else as one file.
+ * Puts the code at `target`, whole or not at all, in place of whatever was there: an image as a folder, a zip too unless
+ * it is to be kept, and anything else as one file.
  */
 export const placeCode = (
   code: Code,
@@ -85,14 +104,7 @@ export const placeCode = (
     yield* Effect.addFinalizer(({ _tag }) =>
       Effect.ignore(io(() => _tag === "Failure" && [staging, unpacked].forEach(remove)))
     )
-    const file = yield* obtain(code, staging, rules)
-    const descriptor = yield* openFile(file, "r")
-    const unpack = !keepArchive && (yield* isZip(descriptor))
-    if (unpack) yield* unzip(descriptor, unpacked, rules.limits)
-    else if (file !== staging) {
-      if (yield* isSmall(file)) yield* io(() => Fs.copyFileSync(file, staging))
-      else yield* Effect.uninterruptible(ioAsync(() => copyFile(file, staging)))
-    }
+    const unpack = yield* stage(code, keepArchive, { staging, unpacked }, rules)
     yield* io(() => {
       // The runtime may be another user, and the file may be a program.
       if (!unpack) Fs.chmodSync(staging, 0o755)

@@ -7,12 +7,10 @@ import type { ArchiveLimits } from "../../services/settings/archives.js"
 import { crc32 } from "./crc32.js"
 import { permanent } from "./failures.js"
 import { drain, io, ioAsync, SMALL_BYTES } from "./files.js"
+import { modeOf, tooManyEntries, unpacksTooLarge, unusable, warnOfSkipped } from "./unpacking.js"
 import { isOutside, type Item, itemOf, LINK_BYTES_MAX, linkOf } from "./zipEntry.js"
 
 const DEFLATED = 8
-const WARNINGS_MAX = 20
-/** Any other failure to unpack is the archive's own. */
-const MACHINE_FAULTS = new Set(["ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "EROFS"])
 
 const bytesAt = (descriptor: number, position: number, length: number): Buffer => {
   const bytes = Buffer.alloc(length)
@@ -53,8 +51,7 @@ export const unzip = (descriptor: number, folder: string, limits: ArchiveLimits)
   Effect.gen(function* () {
     const reader = yield* ioAsync(() => yauzl.fromFdPromise(descriptor, { autoClose: false, decodeStrings: false }))
     const zip = { reader, descriptor }
-    const tooMany = () => permanent(`the archive holds more than the limit of ${limits.entriesMax} files and folders`)
-    if (reader.entryCount > limits.entriesMax) return yield* tooMany()
+    if (reader.entryCount > limits.entriesMax) return yield* tooManyEntries(limits)
     const folders = new Set(["."])
     const links: Array<Effect.Effect.Success<ReturnType<typeof readLink>>> = []
     let files = 0
@@ -73,14 +70,11 @@ export const unzip = (descriptor: number, folder: string, limits: ArchiveLimits)
       // Folders that only a path implies count too.
       for (let above = parent; !folders.has(above); above = posix.dirname(above)) folders.add(above)
       if (item.type !== "folder") files++
-      if (files + folders.size - 1 > limits.entriesMax) return yield* tooMany()
-      if ((size += item.entry.uncompressedSize) > limits.unpackedBytesMax) {
-        return yield* permanent(`the archive unpacks to more than the limit of ${limits.unpackedBytesMax} bytes`)
-      }
+      if (files + folders.size - 1 > limits.entriesMax) return yield* tooManyEntries(limits)
+      if ((size += item.entry.uncompressedSize) > limits.unpackedBytesMax) return yield* unpacksTooLarge(limits)
       if (item.type === "link") links.push(yield* readLink(zip, item))
       if (item.type !== "file") continue
-      // Readable by all, since the runtime may be another user.
-      const options = { mode: item.executable ? 0o755 : 0o644, flag: "w" }
+      const options = { mode: modeOf(item.executable), flag: "w" }
       const write = (chunk: Buffer): void => {
         writeFileSync(join(folder, item.path), chunk, options)
         options.flag = "a"
@@ -91,12 +85,5 @@ export const unzip = (descriptor: number, folder: string, limits: ArchiveLimits)
     // Links come last, so that nothing is ever written through one.
     for (const { path, target, skipped } of links)
       if (!skipped) yield* io(() => symlinkSync(target, join(folder, path)))
-    for (const warning of links.flatMap(({ skipped }) => skipped ?? []).slice(0, WARNINGS_MAX))
-      yield* Effect.logWarning(warning)
-  }).pipe(
-    Effect.mapError((error) =>
-      error._tag === "IoError" && !MACHINE_FAULTS.has(error.code)
-        ? permanent(`the archive is not a usable zip file: ${error.message}`)
-        : error
-    )
-  )
+    yield* warnOfSkipped(links.flatMap(({ skipped }) => skipped ?? []))
+  }).pipe(Effect.mapError(unusable("the archive is not a usable zip file")))

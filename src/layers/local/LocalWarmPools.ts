@@ -7,20 +7,21 @@ import { PodUnavailable } from "../../domain/errors.js"
 import { NO_COMMAND } from "../../domain/workload/container.js"
 import { hasCommand, warmPodsOf } from "../../domain/workload/environment.js"
 import { EXECUTOR_TYPES, isContainer } from "../../domain/workload/executorType.js"
+import { contentOf } from "../../domain/objects/content.js"
 import { type Environment, type FissionFunction, refOf, shortName } from "../../domain/objects/schemas.js"
 import { parseRuntimeLine } from "../../domain/observe/runtimeLine.js"
 import type { Pod, PodLoss } from "../../domain/workload/pod.js"
 import { policyOf } from "../../domain/workload/policy.js"
-import type { Catalog } from "../../services/Catalog.js"
+import { Catalog } from "../../services/Catalog.js"
 import { FunctionLog } from "../../services/FunctionLog.js"
 import { Problems } from "../../services/Problems.js"
 import { Project, type SourceOf } from "../../services/Project.js"
-import { archiveSettings } from "../../services/settings/archives.js"
+import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { routerSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
 import { WarmPools } from "../../services/WarmPools.js"
-import { transient } from "../fetcher/failures.js"
+import { permanent, transient } from "../fetcher/failures.js"
 import { isWorking, WORK_MARGIN_MS } from "../fetcher/working.js"
 import { makeListeners } from "../util/listeners.js"
 import { makeTimers } from "../util/timers.js"
@@ -59,6 +60,16 @@ const awaitWork = Effect.fnUntraced(function* (child: PodProcess, timeoutMs: num
  */
 const make = Effect.fnUntraced(function* (lazy: boolean) {
   const limits = yield* read(archiveSettings)
+  const { insecureRegistries } = yield* read(registrySettings)
+  const catalog = yield* Catalog
+  const registriesFor = (namespace: string) => ({
+    insecureRegistries,
+    readSecret: (name: string) =>
+      Effect.mapBoth(catalog.get("Secret", { namespace, name }), {
+        onFailure: () => permanent(`Secret ${namespace}/${name} does not exist`),
+        onSuccess: contentOf
+      })
+  })
   const { inspect, inspectPort } = yield* read(inspectSettings)
   const { showErrors } = yield* read({ showErrors: routerSettings.debug })
   const project = Option.getOrUndefined(yield* Effect.serviceOption(Project))
@@ -144,9 +155,10 @@ const make = Effect.fnUntraced(function* (lazy: boolean) {
         const isUnbuilt = () =>
           blueprint.package.status.buildstatus === "none" && !!project?.isSource(blueprint.package.metadata)
         const roots = project?.rootsOf(blueprint.package.metadata) ?? []
+        const registries = registriesFor(blueprint.package.metadata.namespace)
         return Effect.acquireUseRelease(
           Effect.sync(() => loading++),
-          () => specialize(child, blueprint, { limits, roots, sourceOf, isUnbuilt, showErrors, timed }),
+          () => specialize(child, blueprint, { limits, registries, roots, sourceOf, isUnbuilt, showErrors, timed }),
           () =>
             Effect.sync(() => {
               loading--

@@ -1,4 +1,4 @@
-import { bytes, integer, type Settings, type Values } from "./Setting.js"
+import { bytes, integer, list, type Settings, type Values } from "./Setting.js"
 
 /** Read wherever code is fetched: by the local back end, and by the fetcher in each pod. */
 export const archiveSettings = {
@@ -26,3 +26,13 @@ export const archiveSettings = {
 } satisfies Settings
 
 export type ArchiveLimits = Values<typeof archiveSettings>
+
+export const registrySettings = {
+  insecureRegistries: {
+    flag: "insecure-registries",
+    variable: "FETCHER_ALLOW_INSECURE_REGISTRIES",
+    about: "Registries, as host or host:port, from which OCI packages come over plain HTTP, as they do from loopback",
+    fallback: "",
+    parser: list
+  }
+} satisfies Settings

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { inspect } from "../../../src/domain/specs/inspect.js"
 import { addObject, noSpecs, originOf } from "../../../src/domain/specs/specFile.js"
-import { environment, fissionFunction, literalPackage, trigger } from "../../support/manifests.js"
+import { environment, fissionFunction, literalPackage, ociPackage, trigger } from "../../support/manifests.js"
 import { fromSecret, secretOf } from "../../support/variables.js"
 
 /** Each problem as `severity field: cause`, for objects beside a sound Environment `node` and Package `f`. */
@@ -42,6 +42,23 @@ describe("inspection", () => {
     expect(problemsOf([f(spec), secretOf("db", { NO_PROXY: "a" })])).toEqual(
       expected.map((it) => expect.stringContaining(it))
     )
+  )
+
+  it.each([
+    [ociPackage("p", { image: `a.example/b@sha256:${"0".repeat(64)}` })],
+    [ociPackage("p", { image: "a.example/b:1" }), "warning spec.deployment.oci: the image has no digest"],
+    [ociPackage("p", { image: "a.example/B" }), 'error spec.deployment.oci: oci.image "a.example/B" is not like'],
+    [
+      ociPackage("p", { image: "b", digest: `sha256:${"0".repeat(64)}`, imagePullSecrets: [{ name: "pull" }] }),
+      "warning spec.deployment.oci.imagePullSecrets: Secret default/pull is not in the specs"
+    ],
+    [trigger("f", { routeConfig: { provider: "gateway", gateway: { parentRefs: [{ name: "a" }] } } })],
+    [trigger("f", { routeConfig: { provider: "istio" } }), "routeConfig.provider must be ingress or gateway"],
+    [trigger("f", { routeConfig: { provider: "ingress", host: "a" } }), "routeConfig.host is unexpected"],
+    [trigger("f", { routeConfig: { provider: "ingress", path: "a" } }), "routeConfig.path must start with /"],
+    [trigger("f", { routeConfig: { provider: "gateway", tls: "a" } }), "TLS is set on its listener"]
+  ])("judges an image or a routeConfig: %#", (object, ...expected) =>
+    expect(problemsOf([f(), object])).toEqual(expected.map((it) => expect.stringContaining(it)))
   )
 
   it.each([

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { digest } from "../../../domain/util/digest.js"
 import type { PoolOptions } from "../../../domain/kubernetes/poolManifests.js"
 import type { TextMap } from "../../../domain/kubernetes/resources.js"
-import { type ArchiveLimits, archiveSettings } from "../../../services/settings/archives.js"
+import { type ArchiveLimits, archiveSettings, registrySettings } from "../../../services/settings/archives.js"
 import { fetcherSettings, relaySettings } from "../../../services/settings/fetcher.js"
 import { internalAuthSettings } from "../../../services/settings/internalAuth.js"
 import { podSettings, scopeSettings } from "../../../services/settings/kubernetes.js"
@@ -32,6 +32,7 @@ const readOptions = Effect.fnUntraced(function* (fetcher: "chosen" | "ours") {
   const isOurs = image === ownFetcherImage
   const { relay } = yield* read(relaySettings)
   const limits = yield* read(archiveSettings)
+  const insecure = (yield* read(registrySettings)).insecureRegistries.join(",")
   return {
     installation,
     permissions,
@@ -44,7 +45,10 @@ const readOptions = Effect.fnUntraced(function* (fetcher: "chosen" | "ours") {
       image,
       pullPolicy: settings.fetcherPullPolicy,
       isOurs,
-      variables: isOurs ? { ...fetcherVariables(limits), ...(relay && { [relaySettings.relay.variable]: relay }) } : {},
+      variables: {
+        ...(isOurs && { ...fetcherVariables(limits), ...(relay && { [relaySettings.relay.variable]: relay }) }),
+        ...(insecure && { [registrySettings.insecureRegistries.variable]: insecure })
+      },
       hasKeys: secret !== "",
       resources: {
         requests: amounts(settings.fetcherCpuMin, settings.fetcherMemoryMin),

@@ -10,6 +10,7 @@ import { type LoadError, transient, permanent } from "../../fetcher/failures.js"
 import { fetchAndLoad } from "../../fetcher/fetchAndLoad.js"
 import { RUNTIME_ENDED } from "../../fetcher/load.js"
 import { mountOf } from "../../fetcher/mounts.js"
+import type { RegistryAccess } from "../../fetcher/oci/pullImage.js"
 import { recordFetcherSpans } from "../../observe/tracing/spans.js"
 import { linkModules } from "./libraries.js"
 import { describeEnding, type PodProcess } from "./PodProcess.js"
@@ -17,6 +18,7 @@ import { withSourcePaths, withSourcePlace, withUnpackedHint } from "./sourcePath
 
 export interface LoadOptions {
   readonly limits: ArchiveLimits
+  readonly registries: RegistryAccess
   /** The folders that the code was packed from, then the project. */
   readonly roots: ReadonlyArray<string>
   readonly sourceOf: SourceOf
@@ -54,7 +56,7 @@ const withBuildHint = (error: LoadError, isUnbuilt: () => boolean): LoadError =>
 export const specialize = (
   child: PodProcess,
   blueprint: Blueprint,
-  { limits, roots, sourceOf, isUnbuilt, showErrors, timed }: LoadOptions
+  { limits, registries, roots, sourceOf, isUnbuilt, showErrors, timed }: LoadOptions
 ): Effect.Effect<void, LoadError> => {
   const { FetchReq, LoadReq } = specializeRequestOf(blueprint, child)
   const { codeDir, secretsDir, configsDir } = child
@@ -74,9 +76,9 @@ export const specialize = (
   const runtime = child.address
   const times: Partial<Record<keyof Phases, number>> = {}
   const note: StartProgress["timed"] = (phase, millis) => timed(phase, (times[phase] = millis))
-  const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, limits, allowFiles: true, timed: note }
+  const site = { codeDir, secretsDir, configsDir, runtime, runtimePatienceMs: 0, timed: note }
   return Effect.sync(() => linkModules(child, roots)).pipe(
-    Effect.zipRight(fetchAndLoad(job, site)),
+    Effect.zipRight(fetchAndLoad(job, { ...site, limits, registries, allowFiles: true })),
     Effect.tap(() => recordFetcherSpans(child, times)),
     Effect.catchAll((error) => explain(child, error, sourceOf)),
     Effect.mapError((error) => withBuildHint(error, isUnbuilt))
