@@ -58,3 +58,28 @@ groups:
         annotations:
           summary: Routers hold slots, but no executor reports a pool
           description: Warm calls go on, but no pod can be started. Look at the executors' logs and their Lease.
+      - alert: EffissionQueueDown
+        # A worker that is gone reports nothing, but routers still count what they refuse.
+        expr: |
+          max(effission_async_queue_up{job="effission"}) == 0
+          or
+          sum(rate(fission_invocation_failures_total{job="effission", reason="queue_unavailable"}[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Asynchronous calls cannot be stored
+          description: They get 503. Look at the workers' pods and logs, and at their volume or PostgreSQL.
+      - alert: EffissionAsyncCallsLate
+        expr: max by (function_namespace, function_name) (effission_async_oldest_queued_seconds{job="effission"}) > 900
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Asynchronous calls to {{ $labels.function_namespace }}/{{ $labels.function_name }} wait over 15 minutes
+          description: The causes are in `effission status {{ $labels.function_name }}`.
+      - alert: EffissionAsyncCallsDead
+        expr: max by (function_namespace, function_name) (effission_async_calls{job="effission", state="dead"}) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.function_namespace }}/{{ $labels.function_name }} has {{ $value }} dead asynchronous calls"
+          description: See `effission calls list {{ $labels.function_name }} --state dead`, and retry or purge them.

@@ -35,3 +35,24 @@ builds:
   timeout: 10m
   concurrency: 4
   podSpec: {}
+worker:
+  enabled: null
+  replicas: 1
+  volume:
+    existingClaim: ""
+    size: 8Gi
+    storageClass: ""
+  postgres:
+    existingSecret: ""
+    key: url
+  drainSeconds: 30
+  fsGroup: 10001
+  resources:
+    requests: { cpu: 50m, memory: 512Mi }
+    limits: { memory: 2Gi }
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""

@@ -168,6 +168,38 @@ store:
   affinity: {}
   priorityClassName: ""
 
+# Keeps and delivers asynchronous calls, and runs timers and watch triggers.
+worker:
+  # Default: as `standalone`.
+  enabled: null
+  # More than one needs PostgreSQL.
+  replicas: 1
+  # Holds the queue. Uninstalling keeps the claim.
+  volume:
+    # A claim in this namespace. Default: one is made.
+    existingClaim: ""
+    size: 8Gi
+    # Default: the cluster's.
+    storageClass: ""
+  # With PostgreSQL there is no volume.
+  postgres:
+    # A Secret that holds postgres://USER:PASSWORD@HOST/DATABASE under this key.
+    existingSecret: ""
+    key: url
+  # How long the calls of a worker that is told to stop may take to end. The others run again.
+  drainSeconds: 30
+  # The group that may write to the volume, or 0 to leave that to the cluster.
+  fsGroup: 10001
+  resources:
+    requests: { cpu: 50m, memory: 512Mi }
+    limits: { memory: 2Gi }
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 # Lets users with the role <name>-deployer in a served namespace run `effission deploy` there.
 deploy:
   enabled: null

@@ -18,6 +18,7 @@ import { runMain } from "./runMain.js"
 import { secret } from "./secret/command.js"
 import { status } from "./status/command.js"
 import { store } from "./store/command.js"
+import { worker } from "./worker/command.js"
 
 const commands = [
   // One a line, in the order of the help.
@@ -35,6 +36,7 @@ const commands = [
   status,
   router,
   executor,
+  worker,
   store,
   fetcher
 ]

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import type { CallCounts, CallFilter, CallSummary, QueueUnavailable } from "../domain/calls/call.js"
-import type { CallDetail } from "../domain/protocols/worker.js"
+import type { CallDetail } from "../domain/calls/workerApi.js"
 
 type Stored<A> = Effect.Effect<A, QueueUnavailable>
 

@@ -7,7 +7,7 @@ import { eventually, isReady, kubectl } from "./support/kubectl.js"
 import { servePackages } from "./support/packageServer.js"
 
 const languages = ["node", "python", "php"]
-const site = useInstallation("builds", { standalone: true })
+const site = useInstallation("builds", { standalone: true, worker: { enabled: false } })
 beforeAll(() => loadBuilders(...languages))
 
 const built = (team, name: string, environmentName: string, functionName: string, files, spec = {}) => {

@@ -106,6 +106,24 @@ it("has the Deployments and Services that `fission check` looks for, with fissio
   expect(found.sort()).toEqual(["fission-router", "fission-storage"])
 })
 
+it("runs a worker on a volume, or several on PostgreSQL, and tells routers and the executor of it", async () => {
+  const workerOf = (objects, kind) => ofKind(objects, kind).find(({ metadata }) => metadata.name.endsWith("worker"))
+  const alone = await render({ standalone: true })
+  expect(workerOf(alone, "Deployment").spec.strategy).toEqual({ type: "Recreate" })
+  expect(workerOf(alone, "PersistentVolumeClaim").metadata.annotations).toEqual({ "helm.sh/resource-policy": "keep" })
+  expect(workerOf(alone, "NetworkPolicy").spec.ingress.map(({ from }) => from.length)).toEqual([1, 1])
+  expect(JSON.stringify(workerOf(alone, "Role"))).not.toContain("secrets")
+  for (const component of ["router", "executor"]) {
+    expect(envOf(alone, component).EFFISSION_WORKER_URL).toBe("http://prod-effission-worker.effission")
+  }
+  const shared = await render({
+    worker: { enabled: true, replicas: 3, postgres: { existingSecret: "db", key: "uri" } }
+  })
+  expect(envOf(shared, "worker").EFFISSION_QUEUE_URL).toEqual({ secretKeyRef: { name: "db", key: "uri" } })
+  expect(JSON.stringify(shared)).not.toMatch(/PersistentVolumeClaim|EFFISSION_QUEUE_DIR/i)
+  expect(await template({ standalone: true, worker: { enabled: false } })).not.toMatch(/effission-worker/)
+})
+
 it("renders the same twice when it is given its Secrets", async () => {
   const values = { internalAuth: { existingSecret: "mine" }, revisionKey: { existingSecret: "mine" } }
   expect(await template(values)).toBe(await template(values))
@@ -143,6 +161,8 @@ it.each([
   [{ executor: { enabled: false } }, "router.executorUrl"],
   [{ router: { auth: { enabled: true } } }, "router.auth.existingSecret"],
   [{ builds: { enabled: true } }, "builds need the store"],
+  [{ worker: { enabled: true, replicas: 2 } }, "needs worker.postgres"],
+  [{ worker: { postgres: { existingSecret: "db" }, volume: { existingClaim: "c" } }, standalone: true }, "either"],
   [{ scope: "world" }, "scope"],
   [{ router: { replica: 3 } }, "replica"],
   [{ pods: { allow: ["everything"] } }, "allow"]

@@ -20,7 +20,7 @@ chmod -R go= "$DEPLOY_PKG"
 if (whyNoFission) it.skip(whyNoFission)
 
 describe.each(fissionBuilds)("Fission's /builder and CLI, of $name", (build) => {
-  const site = useInstallation("its-builder", { standalone: true })
+  const site = useInstallation("its-builder", { standalone: true, worker: { enabled: false } })
   if (!build.signs) beforeAll(keepPackagesStatus)
 
   it("build, update, rebuild and apply specs", async () => {

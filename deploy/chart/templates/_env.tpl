@@ -14,9 +14,22 @@ FISSION_INTERNAL_AUTH_SECRET_OLD: { secretKeyRef: { name: {{ $secret }}, key: ol
 {{- end }}
 {{- end }}
 
-{{- define "effission.env.router" -}}
+{{/* For those that take slots: routers and workers. */}}
+{{- define "effission.env.executorClient" -}}
 {{- $own := printf "http://%s-executor.%s" (include "effission.name" .) .Release.Namespace -}}
 EFFISSION_EXECUTOR_URL: {{ .Values.router.executorUrl | default $own | quote }}
+{{- end }}
+
+{{/* For routers, which hand asynchronous calls over, and the executor, which shows them. */}}
+{{- define "effission.env.workerClient" -}}
+{{- if include "effission.on" (list . "worker") -}}
+EFFISSION_WORKER_URL: {{ printf "http://%s-worker.%s" (include "effission.name" .) .Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "effission.env.router" -}}
+{{ include "effission.env.executorClient" . }}
+{{ include "effission.env.workerClient" . }}
 EFFISSION_PUBLIC_FUNCTION_ROUTES: {{ quote .Values.router.publicFunctionRoutes }}
 EFFISSION_NOSNIFF: {{ if ternary .Values.router.nosniff .Values.standalone (kindIs "bool" .Values.router.nosniff) }}"true"{{ else }}""{{ end }}
 {{- if (.Values.gateway).enabled }}
@@ -41,6 +54,7 @@ EFFISSION_REVISION_KEY: { secretKeyRef: { name: {{ quote $secret }}, key: revisi
 {{- if include "effission.on" (list . "store") }}
 EFFISSION_STORE_URL: {{ include "effission.storeUrl" . | quote }}
 {{- end }}
+{{ include "effission.env.workerClient" . }}
 EFFISSION_FETCHER_IMAGE: {{ include "effission.image" . | quote }}
 FETCHER_IMAGE: {{ quote .Values.fetcher.image }}
 FETCHER_ALLOW_INSECURE_REGISTRIES: {{ join "," .Values.fetcher.insecureRegistries | quote }}
@@ -94,11 +108,22 @@ AWS_SECRET_ACCESS_KEY: { secretKeyRef: { name: {{ quote . }}, key: secretAccessK
 {{- end }}
 {{- end }}
 
+{{- define "effission.env.worker" -}}
+{{- $worker := include "effission.values" (list . "worker") | fromJson -}}
+{{ include "effission.env.executorClient" . }}
+GRACEFUL_SHUTDOWN_TIMEOUT: {{ int $worker.drainSeconds }}s
+{{- with $worker.postgres.existingSecret }}
+EFFISSION_QUEUE_URL: { secretKeyRef: { name: {{ quote . }}, key: {{ quote $worker.postgres.key }} } }
+{{- else }}
+EFFISSION_QUEUE_DIR: /queue/calls
+{{- end }}
+{{- end }}
+
 {{/* For the executor, which tells the served namespaces of these. */}}
 {{- define "effission.env.deploy" -}}
 {{- $name := include "effission.name" . -}}
 {{- $parts := list -}}
-{{- range list "deploy" "store" "builds" "conditions" -}}
+{{- range list "deploy" "store" "builds" "conditions" "worker" -}}
 {{- if include "effission.on" (list $ .) }}{{ $parts = append $parts . }}{{ end -}}
 {{- end -}}
 {{- $at := printf "http://%s-%%s.%s:%%d" $name .Release.Namespace -}}

@@ -24,7 +24,7 @@ effission.env.NAME, effission.rules.NAME and effission.pod.NAME.
 */}}
 {{- define "effission.components" -}}
 {{- $on := list -}}
-{{- range list "router" "executor" "store" -}}
+{{- range list "router" "executor" "store" "worker" -}}
 {{- if include "effission.on" (list $ .) }}{{ $on = append $on . }}{{ end -}}
 {{- end -}}
 {{ toJson $on }}

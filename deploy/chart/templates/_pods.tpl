@@ -46,3 +46,33 @@ volumes:
       claimName: {{ $store.volume.existingClaim | default (printf "%s-store" (include "effission.name" .)) | quote }}
 {{- end }}
 {{- end }}
+
+{{- define "effission.pod.worker" -}}
+{{- $worker := include "effission.values" (list . "worker") | fromJson }}
+{{- if not $worker.postgres.existingSecret }}
+exclusive: true
+volumeMounts: [{ name: queue, mountPath: /queue }]
+volumes:
+  - name: queue
+    persistentVolumeClaim:
+      claimName: {{ $worker.volume.existingClaim | default (printf "%s-worker" (include "effission.name" .)) | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list root component): the claim of its volume. It is kept, since what it holds outlives the release. */}}
+{{- define "effission.claim" -}}
+{{- $volume := (include "effission.values" . | fromJson).volume }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "effission.metadata" . | nindent 2 }}
+  annotations: { helm.sh/resource-policy: keep }
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: { storage: {{ toJson $volume.size }} }
+  {{- with $volume.storageClass }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+{{- end }}

@@ -71,6 +71,11 @@
 - { apiGroups: [""], resources: [pods], verbs: [list] }
 {{- end }}
 
+{{- define "effission.rules.worker" -}}
+{{ include "effission.rules.router" . }}
+- { apiGroups: [fission.io], resources: [timetriggers, kuberneteswatchtriggers], verbs: [list, watch] }
+{{- end }}
+
 {{/* For users, to whom the operator binds it in one namespace. */}}
 {{- define "effission.rules.deployer" -}}
 - apiGroups: [fission.io]

@@ -4,7 +4,7 @@
 {{- if and (eq .Values.scope "namespaced") (not .Values.namespaces) }}
 {{- fail "with scope=namespaced, namespaces must list at least one" }}
 {{- end }}
-{{- if and .Values.router.enabled (not .Values.executor.enabled) (not .Values.router.executorUrl) }}
+{{- if and (or .Values.router.enabled (include "effission.on" (list . "worker"))) (not .Values.executor.enabled) (not .Values.router.executorUrl) }}
 {{- fail "with executor.enabled=false, router.executorUrl must name another executor" }}
 {{- end }}
 {{- if and .Values.router.auth.enabled (not .Values.router.auth.existingSecret) }}

@@ -29,6 +29,8 @@ spec:
       {{- $pods := dict "matchLabels" (dict "effission/installation" (include "effission.name" $)) }}
       {{- $store := include "effission.values" (list $ "store") | fromJson }}
       from: {{ concat $own (list (dict "namespaceSelector" dict "podSelector" $pods)) $store.from | toJson }}
+    {{- else if eq $component "worker" }}
+      from: {{ toJson $own }}
     {{- else }}
     - ports: [{ port: 8889 }]
       from: {{ concat $own $policy.internalFrom | toJson }}

@@ -24,19 +24,6 @@ spec:
   ports:
     - { name: http, port: 80, targetPort: 8888 }
 {{- if not (or $store.s3.bucket $store.volume.existingClaim) }}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  {{- include "effission.metadata" (list . "store") | nindent 2 }}
-  # Packages outlive the release, and their code must too.
-  annotations: { helm.sh/resource-policy: keep }
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests: { storage: {{ toJson $store.volume.size }} }
-  {{- with $store.volume.storageClass }}
-  storageClassName: {{ quote . }}
-  {{- end }}
+{{- include "effission.claim" (list . "store") }}
 {{- end }}
 {{- end }}

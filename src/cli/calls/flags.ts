@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { type CallFilter, CallState, isCallId } from "../../domain/calls/call.js"
-import { LISTED_MAX } from "../../domain/protocols/worker.js"
+import { LISTED_MAX } from "../../domain/calls/workerApi.js"
 import { integer, oneOf } from "../../services/settings/Setting.js"
 import type { TargetFlags } from "../target/flags.js"
 

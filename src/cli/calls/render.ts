@@ -1,9 +1,9 @@
-import { isUtf8 } from "node:buffer"
 import { type CallState, type CallSummary, queueOf } from "../../domain/calls/call.js"
+import { contentOf } from "../../domain/calls/protocol.js"
 import { escapeControls, isSecretName, REDACTED } from "../../domain/observe/redact.js"
 import type { Paint, Style } from "../../domain/observe/style.js"
 import { counted, span } from "../../domain/observe/words.js"
-import type { CallDetail } from "../../domain/protocols/worker.js"
+import type { CallDetail } from "../../domain/calls/workerApi.js"
 import { table } from "../status/table.js"
 
 const CAUSE_CHARS_MAX = 80
@@ -32,10 +32,6 @@ export const listOf = (calls: ReadonlyArray<CallSummary>, now: number, paint: Pa
     ])
   )
 
-/** As the router gives a result. */
-const bodyOf = (bytes: Uint8Array): { readonly body: string } | { readonly bodyBase64: string } =>
-  isUtf8(bytes) ? { body: Buffer.from(bytes).toString() } : { bodyBase64: Buffer.from(bytes).toString("base64") }
-
 const pairsOf = (list: ReadonlyArray<string>): Array<readonly [string, string]> =>
   list.flatMap((name, at) => (at % 2 === 0 ? [[name, list[at + 1] ?? ""] as const] : []))
 
@@ -47,12 +43,12 @@ export const jsonOf = ({ request, response, ...call }: CallDetail): object => ({
   queuedAt: timeOf(call.queuedAt),
   dueAt: timeOf(call.dueAt),
   settledAt: timeOf(call.settledAt),
-  request: request && { ...request, headers: pairsOf(request.headers), body: undefined, ...bodyOf(request.body) },
-  response: response && { ...response, body: undefined, ...bodyOf(response.body) }
+  request: request && { ...request, headers: pairsOf(request.headers), body: undefined, ...contentOf(request.body) },
+  response: response && { ...response, body: undefined, ...contentOf(response.body) }
 })
 
 const messageOf = (first: string, headers: ReadonlyArray<readonly [string, string]>, bytes: Uint8Array): string => {
-  const content = bodyOf(bytes)
+  const content = contentOf(bytes)
   const text = "body" in content ? content.body : ""
   const isWhole = "body" in content && text.length <= BODY_CHARS_MAX
   const body = [

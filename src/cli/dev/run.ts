@@ -22,6 +22,7 @@ import { ReadinessLive } from "../../layers/observe/Readiness.js"
 import { RouterLive } from "../../layers/router/Router.js"
 import { DrainOnClose } from "../../layers/executor/shutdown.js"
 import { TracingLive } from "../../layers/observe/tracing/Tracing.js"
+import { LocalCallAdmin } from "../../layers/worker/LocalCallAdmin.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { PublicPort } from "../../services/PublicPort.js"
 import { Readiness } from "../../services/Readiness.js"
@@ -35,6 +36,7 @@ import { announce } from "./announce.js"
 
 const everything = (path: string) =>
   Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive).pipe(
+    Layer.provideMerge(LocalCallAdmin),
     Layer.provide(DeliveryLive),
     Layer.provideMerge(RouterLive),
     Layer.provideMerge(Layer.provideMerge(LocalAsyncCalls, ProjectQueue)),

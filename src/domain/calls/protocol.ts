@@ -53,11 +53,17 @@ export const CallView = Schema.Struct({
 })
 export type CallView = typeof CallView.Type
 
-const responseViewOf = ({ status, headers, body, truncated }: CallResponse): CallView["response"] => {
+export const contentOf = (body: Uint8Array): { readonly body: string } | { readonly bodyBase64: string } => {
   const bytes = Buffer.from(body)
-  const content = isUtf8(bytes) ? { body: bytes.toString() } : { bodyBase64: bytes.toString("base64") }
-  return { status, headers, ...content, ...(truncated && { truncated }) }
+  return isUtf8(bytes) ? { body: bytes.toString() } : { bodyBase64: bytes.toString("base64") }
 }
+
+const responseViewOf = ({ status, headers, body, truncated }: CallResponse): CallView["response"] => ({
+  status,
+  headers,
+  ...contentOf(body),
+  ...(truncated && { truncated })
+})
 
 export const viewOf = ({ state, attempts, cause, deadReason, response }: CallStatus): CallView => ({
   state,

@@ -10,7 +10,7 @@ import {
   QueueError,
   schemasOf,
   type Takes
-} from "../../domain/protocols/worker.js"
+} from "../../domain/calls/workerApi.js"
 import type { CallAdmin } from "../../services/CallAdmin.js"
 import { decodeJson, Refused } from "../signedRequest.js"
 

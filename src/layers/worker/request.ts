@@ -10,7 +10,7 @@ import {
   QueueError,
   schemasOf,
   type Takes
-} from "../../domain/protocols/worker.js"
+} from "../../domain/calls/workerApi.js"
 import { type HttpError, type HttpRequest, send } from "../util/httpClient.js"
 
 const ANSWER_BYTES_MAX = 256 * 2 ** 20

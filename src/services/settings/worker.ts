@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { httpUrl } from "./executor.js"
-import { type Parser, type Settings } from "./Setting.js"
+import { type Parser, type Settings, text } from "./Setting.js"
 
 const optionalUrl: Parser<URL | undefined> = {
   ...httpUrl,
@@ -15,5 +15,15 @@ export const workerClientSettings = {
     about: "Where the workers are. Without it an asynchronous call gets 501",
     fallback: "",
     parser: optionalUrl
+  }
+} satisfies Settings
+
+export const workerSettings = {
+  queueDir: {
+    flag: "queue-dir",
+    variable: "EFFISSION_QUEUE_DIR",
+    about: "The folder in which a single worker keeps asynchronous calls, in place of EFFISSION_QUEUE_URL",
+    fallback: "",
+    parser: { ...text, placeholder: "path" }
   }
 } satisfies Settings

@@ -31,6 +31,7 @@ export const useSplit = async (files: Files, settings = {}) => {
   const folder = tempFolder(files)
   const env = { TMPDIR: tempFolder(), DEBUG_ENV: "true", ...settings }
   const executorPort = await freePort()
+  const workerPort = await freePort()
   const executorUrl = `http://127.0.0.1:${executorPort}`
   const dispatcher = new Agent()
   onTestFinished(() => dispatcher.destroy())
@@ -60,7 +61,12 @@ export const useSplit = async (files: Files, settings = {}) => {
 
   const executor = (more = {}) => start(["executor", "--port", executorPort], more)
   const router = (more = {}, url = executorUrl) => start(["router", "--port", 0, "--executor-url", url], more)
+  /** It listens at `workerUrl`, unless it is given a port. */
+  const worker = (more = {}, port = workerPort) =>
+    start(["worker", "--port", port, "--executor-url", executorUrl], more)
   return {
+    workerUrl: `http://127.0.0.1:${workerPort}`,
+    worker,
     executorPort,
     executor,
     router,

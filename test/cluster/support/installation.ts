@@ -50,6 +50,8 @@ export const installation = (stem: string, values = {}, chart = "deploy/chart") 
     async install() {
       await createNamespace(name, { "pod-security.kubernetes.io/enforce": "restricted" })
       if (values.store?.enabled ?? values.standalone) await provideVolume(name, `${name}-store`)
+      const worker = { enabled: values.standalone, ...values.worker }
+      if (worker.enabled && !worker.postgres) await provideVolume(name, `${name}-worker`)
       // Helm 4 applies crds/ over those that are there, and fails if they are someone else's.
       const hasCrds = (await kubectl("get", "crd", "functions.fission.io", "--ignore-not-found", "-o", "name")) !== ""
       await helm("install", `--skip-crds=${hasCrds}`, {})
@@ -86,7 +88,7 @@ export const installation = (stem: string, values = {}, chart = "deploy/chart") 
     status: async () =>
       JSON.parse((await call(`${self.urls.admin}/status`, { reset: true, signal: AbortSignal.timeout(5000) })).body),
 
-    pods: (component: "router" | "executor" | "store") =>
+    pods: (component: "router" | "executor" | "store" | "worker") =>
       get("pods", ...inNamespace, "-l", `app.kubernetes.io/component=${component}`),
 
     /** Waits until one executor's pod leads, and gives its name. */

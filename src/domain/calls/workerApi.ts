@@ -13,7 +13,7 @@ import {
   NewCall,
   QueueFull,
   QueueUnavailable
-} from "../calls/call.js"
+} from "./call.js"
 
 export const CALLS_PATH = "/v1/calls/"
 export const LISTED_MAX = 10_000
