@@ -37,6 +37,8 @@ export interface FunctionOptions<R> {
   readonly handler: (request: FunctionRequest) => Effect.Effect<FunctionResponse, unknown, R>
   /** It takes GET unless it names methods. */
   readonly route?: Route
+  /** A cron expression in Fission's dialect. Each tick is a POST with no body, through the queue. */
+  readonly schedule?: string
   /** Fields of the Function's spec, as in Fission. Times are seconds. */
   readonly limits?: {
     readonly requestsPerPod?: number

@@ -4,9 +4,11 @@ import { shortName } from "../../domain/objects/schemas.js"
 import { escapeControls } from "../../domain/observe/redact.js"
 import type { RouteStatus } from "../../domain/observe/status.js"
 import { painter } from "../../domain/observe/style.js"
+import { nextOf } from "../../domain/observe/triggerWords.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Project } from "../../services/Project.js"
 import { RouterView } from "../../services/RouterView.js"
+import { TriggerView } from "../../services/TriggerView.js"
 import { table } from "../status/table.js"
 
 type Row = ReadonlyArray<string>
@@ -21,22 +23,23 @@ const routeRow = (url: string, { namespace, methods, host, path, prefix, functio
     .join(", ")
 ]
 
-/** Gives, of each list of rows, those that the last list lacked. */
-const makeNews = () => {
+/** Gives, of each list of rows, those that the last list lacked. Only so many columns are compared. */
+const makeNews = (columns = Infinity) => {
+  const keyOf = (row: Row): string => String(row.slice(0, columns))
   let known = new Set<string>()
   return (rows: ReadonlyArray<Row>): ReadonlyArray<Row> => {
     const before = known
-    known = new Set(rows.map(String))
-    return rows.filter((row) => !before.has(String(row))).sort((a, b) => (String(a[1]) < String(b[1]) ? -1 : 1))
+    known = new Set(rows.map(keyOf))
+    return rows.filter((row) => !before.has(keyOf(row))).sort((a, b) => (String(a[1]) < String(b[1]) ? -1 : 1))
   }
 }
 
-/** Prints the routes, the functions' URLs and the ignored kinds; then, until the Scope closes, those that are new. */
+/** Prints the routes, the functions' URLs, the timers and the ignored kinds; then, until the Scope closes, those that are new. */
 export const announce = (url: string, functionRoutes: boolean) =>
   Effect.gen(function* () {
-    const [catalog, project, view] = yield* Effect.all([Catalog, Project, RouterView])
+    const [catalog, project, view, triggers] = yield* Effect.all([Catalog, Project, RouterView, TriggerView])
     const paint = painter(process.stdout.isTTY && process.stdout.hasColors())
-    const [newRoutes, newFunctions, newKinds] = [makeNews(), makeNews(), makeNews()]
+    const [newRoutes, newFunctions, newTimers, newKinds] = [makeNews(), makeNews(), makeNews(3), makeNews()]
     const bounded = (titles: Row, rows: ReadonlyArray<Row>): string =>
       table(paint, titles, rows.slice(0, ROWS_MAX)) +
       (rows.length > ROWS_MAX ? `\nand ${rows.length - ROWS_MAX} more, which the live page lists` : "")
@@ -45,10 +48,18 @@ export const announce = (url: string, functionRoutes: boolean) =>
       const routes = newRoutes(view.routes().map((route) => routeRow(url, route)))
       const names = functionRoutes ? Array.from(catalog.list("Function"), (fn) => shortName(fn.metadata)) : []
       const functions = newFunctions(names.map((name) => [name, `${url}/fission-function/${name}`]))
+      const now = new Date()
+      const timers = newTimers(
+        triggers
+          .list(now.getTime())
+          .filter(({ kind }) => kind === "TimeTrigger")
+          .map((it) => [shortName(it), it.function, it.subject, nextOf(it, now.toISOString())])
+      )
       const kinds = newKinds(Array.from(project.ignoredKinds(), ([kind, count]) => [String(count), kind]))
       const blocks = [
         bounded(["METHODS", "ROUTE", "FUNCTION"], routes),
         bounded(["FUNCTION", "URL"], functions),
+        bounded(["TIMER", "FUNCTION", "SCHEDULE", "NEXT"], timers),
         kinds.length > 0 ? escapeControls(`Ignored: ${kinds.map((row) => row.join(" ")).join(", ")}`) : ""
       ].filter(Boolean)
       return blocks.length === 0 ? Effect.void : Console.log(`\n${blocks.join("\n\n")}\n`)

@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net"
 import { resolve } from "node:path"
+import * as ConfigProvider from "effect/ConfigProvider"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -7,12 +8,12 @@ import { serveAdmin } from "../../http/admin/serve.js"
 import { serveRouter } from "../../http/router/serve.js"
 import { DeliveryLive } from "../../layers/calls/Delivery.js"
 import { LocalAsyncCalls } from "../../layers/calls/LocalAsyncCalls.js"
-import { CoreLive } from "../../layers/executor/core.js"
+import { CoreWithLedger } from "../../layers/executor/core.js"
 import { DiagnosisLive } from "../../layers/observe/Diagnosis.js"
 import { FunctionLogLive } from "../../layers/observe/FunctionLog.js"
 import { HistoryLive } from "../../layers/observe/History.js"
 import { LocalBuilder } from "../../layers/local/build/LocalBuilder.js"
-import { LocalBackend } from "../../layers/local/LocalBackend.js"
+import { EditableLocalBackend } from "../../layers/local/LocalBackend.js"
 import { ProjectQueue } from "../../layers/local/ProjectQueue.js"
 import { LoggingLive } from "../../layers/observe/Logging.js"
 import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
@@ -23,6 +24,7 @@ import { RouterLive } from "../../layers/router/Router.js"
 import { DrainOnClose } from "../../layers/executor/shutdown.js"
 import { TracingLive } from "../../layers/observe/tracing/Tracing.js"
 import { LocalCallAdmin } from "../../layers/worker/LocalCallAdmin.js"
+import { TriggersInProcess } from "../../layers/triggers/InProcess.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { PublicPort } from "../../services/PublicPort.js"
 import { Readiness } from "../../services/Readiness.js"
@@ -30,20 +32,21 @@ import { adminSettings } from "../../services/settings/observe.js"
 import { portSettings } from "../../services/settings/ports.js"
 import { routerSettings } from "../../services/settings/router.js"
 import { read } from "../../services/settings/Setting.js"
+import { triggerSwitches } from "../../services/settings/triggers.js"
 import type { Program } from "../command.js"
 import { tuneForCalls } from "../tuneForCalls.js"
 import { announce } from "./announce.js"
 
 const everything = (path: string) =>
-  Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive).pipe(
+  Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive, TriggersInProcess).pipe(
     Layer.provideMerge(LocalCallAdmin),
     Layer.provide(DeliveryLive),
     Layer.provideMerge(RouterLive),
     Layer.provideMerge(Layer.provideMerge(LocalAsyncCalls, ProjectQueue)),
     Layer.provide(Layer.merge(PodClientLive, DrainOnClose)),
     Layer.provideMerge(HistoryLive),
-    Layer.provideMerge(CoreLive),
-    Layer.provideMerge(LocalBackend(path)),
+    Layer.provideMerge(CoreWithLedger),
+    Layer.provideMerge(EditableLocalBackend(path)),
     Layer.provide(LocalBuilder),
     Layer.provideMerge(Layer.merge(ProblemsLive, FunctionLogLive)),
     Layer.provideMerge(TracingLive("effission")),
@@ -73,5 +76,11 @@ const serve = (path: string) =>
     )
   })
 
-export const run = (path: string): Program =>
-  Effect.zipRight(tuneForCalls, Effect.provide(Effect.scoped(serve(path)), everything(path)))
+const NO_TIMERS = ConfigProvider.fromMap(new Map([[triggerSwitches.timers.variable, "false"]]))
+
+export const run = (path: string, noTimers: boolean): Program =>
+  Effect.configProviderWith((given) =>
+    Effect.zipRight(tuneForCalls, Effect.provide(Effect.scoped(serve(path)), everything(path))).pipe(
+      Effect.withConfigProvider(noTimers ? ConfigProvider.orElse(NO_TIMERS, () => given) : given)
+    )
+  )

@@ -15,6 +15,7 @@ import { backEndSettings, portSettings } from "../../services/settings/ports.js"
 import { specSettings } from "../../services/settings/specs.js"
 import { statusSettings } from "../../services/settings/status.js"
 import { workerClientSettings } from "../../services/settings/worker.js"
+import { canarySettings, SWITCHED_OFF, triggerSwitches } from "../../services/settings/triggers.js"
 import { command } from "../command.js"
 
 export const executor = command("executor", {
@@ -35,11 +36,14 @@ export const executor = command("executor", {
     deploymentSettings,
     leaderSettings,
     statusSettings,
+    triggerSwitches,
+    canarySettings,
     clusterBuildSettings,
     specSettings,
     archiveSettings,
     registrySettings
   ],
+  defaults: SWITCHED_OFF,
   args: {},
   run: async () =>
     (await import("../service.js")).runService("executor", {

@@ -9,6 +9,10 @@ import { SharedKubeApi } from "../../layers/kubernetes/client/SharedKubeApi.js"
 import { KubernetesObjectWriter } from "../../layers/kubernetes/status/KubernetesObjectWriter.js"
 import { metricsOf } from "../../layers/observe/metrics/registry.js"
 import { Finalizers } from "../../layers/kubernetes/takeover/Finalizers.js"
+import { CanariesLive } from "../../layers/triggers/Canaries.js"
+import { PodsAheadLive } from "../../layers/triggers/PodsAhead.js"
+import { QueueConditionsLive } from "../../layers/triggers/QueueConditions.js"
+import { offOnCluster, triggerView } from "../../layers/triggers/TriggerView.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Metrics } from "../../services/Metrics.js"
 import { Readiness } from "../../services/Readiness.js"
@@ -16,10 +20,17 @@ import { openAdminPort } from "../service.js"
 import { serveDeployers } from "./deployers.js"
 import { openApiPort, Pools } from "./serve.js"
 
+const Triggers = Layer.mergeAll(
+  PodsAheadLive,
+  CanariesLive,
+  QueueConditionsLive,
+  triggerView(offOnCluster, { isApart: true })
+)
+
 const lead = (admin: Admin) =>
   Effect.all([admin.show, openApiPort, serveDeployers, Effect.never]).pipe(
     Effect.scoped,
-    Effect.provide(Layer.provide(Layer.merge(Builds, Finalizers), SharedKubeApi)),
+    Effect.provide(Layer.provide(Layer.mergeAll(Builds, Finalizers, Triggers), SharedKubeApi)),
     Effect.provide(Layer.merge(ConditionsLive, EmptyBuildStatus)),
     Effect.provide(Layer.provideMerge(Pools, KubernetesWarmPools)),
     Effect.provide(Layer.provide(KubernetesObjectWriter, SharedKubeApi)),

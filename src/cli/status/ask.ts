@@ -36,8 +36,8 @@ export const statusUrlOf = (given: string): Effect.Effect<URL, CommandFailed> =>
   return Effect.succeed(url)
 }
 
-/** Release 0.1 does not say which process it is. */
-export type Report = Omit<Current, "process"> & Partial<Pick<Current, "process">>
+/** Release 0.1 does not say which process it is, and has no triggers but routes. */
+export type Report = Omit<Current, "process" | "triggers"> & Partial<Pick<Current, "process" | "triggers">>
 
 /** Nor does it list routers, or give a pod's slots. */
 const completed = (report: Report): Report => {

@@ -23,6 +23,7 @@ import {
 } from "../../domain/observe/words.js"
 import type { Report } from "./ask.js"
 import { type Cell, table } from "./table.js"
+import { triggerTables } from "./triggers.js"
 
 export const ROWS_MAX = 40
 const RECENT_MAX = 10
@@ -96,6 +97,9 @@ const asyncCallsOf = ({ asyncCalls: calls, time }: Report, paint: Paint): string
   return `${title} ${asyncTotalsOf(calls)}\n${table(paint, titles, rows)}${more(paint, rows.length, calls.count)}`
 }
 
+const triggersOf = ({ triggers = [], counts, time }: Report, paint: Paint): string =>
+  triggerTables(triggers, time, paint) + more(paint, triggers.length, counts.triggers)
+
 const callFigures = ({ coldStarts, warmHits, traffic }: FunctionReport | Report["totals"]): Array<string> => [
   ...(coldStarts === null || warmHits === null
     ? [counted(traffic?.calls ?? 0, "call")]
@@ -138,6 +142,7 @@ export const overview = (report: Report, paint: Paint): string => {
     problemsOf(report, paint),
     functionsOf(report, paint),
     asyncCallsOf(report, paint),
+    triggersOf(report, paint),
     table(
       paint,
       ["WHEN>", "FUNCTION", "EVENT", "TOOK>", "WHY"],
@@ -218,5 +223,6 @@ export const functionDetail = (report: Report, paint: Paint): string =>
     problemsOf(report, paint),
     ...report.functions.map((fn) => detailOfFunction(report, fn, paint)),
     asyncCallsOf(report, paint),
+    triggersOf(report, paint),
     sourceOf(report, paint)
   )

@@ -12,9 +12,12 @@ export const isTrue = verdict("True")
 export const isFalse = verdict("False")
 export const isUnknown = verdict("Unknown")
 
+/** By the type of their condition. */
+export type Verdicts = Readonly<Record<string, Verdict | undefined>>
+
 export const conditionsOf = (
   { metadata }: { readonly metadata: { readonly generation: number } },
-  verdicts: Readonly<Record<string, Verdict | undefined>>
+  verdicts: Verdicts
 ): ReadonlyArray<Condition> =>
   Object.entries(verdicts).flatMap(([type, it]) => (it ? { type, ...it, observedGeneration: metadata.generation } : []))
 

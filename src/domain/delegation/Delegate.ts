@@ -4,6 +4,7 @@ import { type Admission, Ticket, type TraceParent } from "../ledger/Ticket.js"
 import { QueueGroup, type QueueLimits } from "../ledger/WaitQueue.js"
 import { NameMap } from "../objects/NameMap.js"
 import type { ObjectName } from "../objects/schemas.js"
+import type { Tally } from "../routing/Traffic.js"
 import type { Outcome, Pod } from "../workload/pod.js"
 import type { Policy } from "../workload/policy.js"
 import { type Call, type DelegateContext, DelegatedPool, type HeldPod, type HeldSlot } from "./DelegatedPool.js"
@@ -16,6 +17,7 @@ export interface DelegateOutput {
   wake(): void
   /** Asks the API server about a pod. `verified` is to be called with its answer. */
   verify(pod: Pod): void
+  tallyOf?(fn: ObjectName, path: string): Tally | undefined
 }
 
 /** A router may learn of a Function or a namespace this much sooner than the executor. */
@@ -228,6 +230,10 @@ export class Delegate implements Admission<Call>, DelegateContext, PeerDelegate 
         const pool = this.poolFor(message.fn)
         pool.probed = true
         return this.markDirty(pool, true)
+      }
+      case "Count": {
+        const tally = this.output.tallyOf?.(message.fn, message.path)
+        return tally && this.wire?.send({ _tag: "Counted", id: message.id, ...tally })
       }
       case "Refuse":
         return this.refuse(this.pools.get(message.fn), message.error)

@@ -1,5 +1,6 @@
 import type { Alarm } from "../util/Timers.js"
 import type { Ledger } from "../ledger/Ledger.js"
+import type { ObjectName } from "../objects/schemas.js"
 import type { RouterStatus } from "../observe/status.js"
 import { beatMs, type Frame, type FromExecutor, type FromRouter, type Hello, VERSIONS, type Wire } from "./protocol.js"
 import { RouterSession } from "./RouterSession.js"
@@ -17,6 +18,7 @@ export class Delegator {
   private readonly alarm: Alarm
   private readonly beatMs: number
   private beatDue = Infinity
+  onCounted: ((router: string, counted: Extract<FromRouter, { _tag: "Counted" }>) => void) | undefined
 
   constructor(
     private readonly ledger: Ledger,
@@ -46,6 +48,7 @@ export class Delegator {
           if (session === undefined) return wire.close()
           session.silentBeats = 0
           if (message._tag === "Report") session.report(message)
+          else if (message._tag === "Counted") this.onCounted?.(router, message)
           else if (message._tag === "Announce") {
             session.peer = { router, address: message.address, key: message.key }
             this.sendPeers()
@@ -58,6 +61,13 @@ export class Delegator {
 
   routers(): Array<RouterStatus> {
     return Array.from(this.sessions, ([name, { wire, slotCount }]) => ({ name, connected: !!wire, slots: slotCount }))
+  }
+
+  /** Gives the number of routers that were asked. */
+  count(id: number, fn: ObjectName, path: string): number {
+    const wires = [...this.sessions.values()].flatMap(({ wire }) => wire ?? [])
+    for (const wire of wires) wire.send({ _tag: "Count", id, fn, path })
+    return wires.length
   }
 
   /** Tells the routers to keep their slots. Says whether any will. */

@@ -76,6 +76,8 @@ const FromRouter = Schema.Union(
   Report,
   /** A router that never sends this is no peer, and is told of none. */
   Schema.TaggedStruct("Announce", Listener.fields),
+  /** Answers a `Count` with running totals. A router of release 0.1 never does. */
+  Schema.TaggedStruct("Counted", { id: count, calls: count, failures: count, clientErrors: count }),
   Schema.TaggedStruct("Ping", { at: Schema.Number }),
   /** Grants after `lastSlot` were never seen, and so never used. */
   Schema.TaggedStruct("Goodbye", { lastSlot: count })
@@ -104,6 +106,8 @@ const FromExecutor = Schema.Union(
   Schema.TaggedStruct("Recall", { fn, count }),
   Schema.TaggedStruct("Revoke", { slot }),
   Schema.TaggedStruct("Probe", { fn }),
+  /** For a canary: asks for the function's calls on a route's path. */
+  Schema.TaggedStruct("Count", { id: count, fn, path: Schema.String }),
   Schema.TaggedStruct("Refuse", { fn, error: InvokeError }),
   /** For calls that still wait: `noPod` is their error should the wait run out, and is absent while a pod serves. */
   Schema.TaggedStruct("Outlook", { fn, noPod: Schema.optional(InvokeError) }),
@@ -158,6 +162,7 @@ export const fromRouter: Codec<FromRouter> = codec(FromRouter, {
   Hello: true,
   Report: true,
   Announce: true,
+  Counted: true,
   Ping: true,
   Goodbye: true
 })
@@ -170,6 +175,7 @@ export const fromExecutor: Codec<FromExecutor> = codec(FromExecutor, {
   Recall: true,
   Revoke: true,
   Probe: true,
+  Count: true,
   Refuse: true,
   Outlook: true,
   Peers: true,

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import type { Origin } from "../specs/specFile.js"
 import { digest } from "../util/digest.js"
 import { projectLabel, projectsOf, TEMPORARY_LABEL } from "./labels.js"
-import { deployedKinds, idOf, type KubeObject, needsOf, podNeedsOf } from "./objects.js"
+import { deployedKinds, idOf, type KubeObject, needsOf, podNeedsOf, specOf } from "./objects.js"
 
 export interface Wanted {
   readonly manifest: KubeObject
@@ -98,6 +98,9 @@ export const plan = (
   const label = projectLabel(project)
   const lasting = new Map(found.filter((it) => !isTemporary(it)).map((it) => [idOf(it), it]))
   const after = new Map(lasting)
+  const moved = new Set(
+    found.flatMap((it) => (it.kind === "CanaryConfig" ? `HTTPTrigger ${String(specOf(it)["trigger"])}` : []))
+  )
   const changes: Array<Change> = []
   const conflicts: Array<readonly [Wanted, string]> = []
   for (const it of wanted) {
@@ -105,7 +108,11 @@ export const plan = (
     const live = lasting.get(idOf(manifest))
     const labels = live?.metadata.labels ?? {}
     const [applied, due] = [labels[label], manifest.metadata.labels?.[label]]
-    const fields = live === undefined ? [] : differences(it.manifest, live)
+    // A deploy that has nothing new for a route must not undo its canary.
+    const isMoved = applied === due && moved.has(idOf(manifest))
+    const fields = (live === undefined ? [] : differences(it.manifest, live)).filter(
+      (field) => !(isMoved && field.startsWith("spec.functionref.functionweights."))
+    )
     const others = othersOf(project, live)
     if (others.length > 0 && !SHARED.includes(manifest.kind)) {
       conflicts.push([it, `the project ${others[0]} has deployed one of this name`])

@@ -83,6 +83,13 @@ export class Ledger implements Admission<Slot<Pool>>, PoolContext {
     pool?.advance()
   }
 
+  /** A timer will call the function after this long, and should find a pod. */
+  expectCall(fn: ObjectName, inMs: number): void {
+    const pool = this.pools.get(fn)
+    pool?.scaler.expectCall(this.timers.now() + inMs)
+    pool?.advance()
+  }
+
   /** Undefined forgets the namespace, which is then not served. */
   setGate(namespace: string, gate: Gate | undefined): void {
     // One that is back before its old pods have gone is not waited for, since those pods wait for the routers.

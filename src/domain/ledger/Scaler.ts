@@ -32,6 +32,8 @@ export class Scaler {
   private peak = 0
   private peakSince = 0
   private readonly alarm: Alarm
+  /** Set while a call is expected, for its time. */
+  private expected: Alarm | undefined
 
   constructor(private readonly pool: Pool) {
     this.alarm = pool.context.timers.alarm(() => this.sample())
@@ -40,7 +42,25 @@ export class Scaler {
   /** The pods to have with no call waiting. */
   get minimum(): number {
     const { minPods, concurrency, deployed } = this.pool.policy
-    return deployed ? Math.min(Math.max(minPods, this.scaledTo), concurrency) : minPods
+    const kept = deployed ? Math.min(Math.max(minPods, this.scaledTo), concurrency) : minPods
+    return this.expected === undefined ? kept : Math.max(kept, 1)
+  }
+
+  /** Keeps one pod until then. Its idle time starts there, so that a call that is a little late finds it too. */
+  expectCall(at: number): void {
+    const { pool } = this
+    this.expected ??= pool.context.timers.alarm(() => {
+      this.expected = undefined
+      const oldest = [...pool.pods].find(({ state }) => state === "ready")
+      if (oldest !== undefined) oldest.idleSince = pool.context.timers.now()
+      pool.reaper.recount()
+    })
+    if (this.expected.at === Infinity || this.expected.at < at) this.expected.set(at)
+  }
+
+  /** Whether only an expected call makes it want a pod. */
+  get onlyExpects(): boolean {
+    return this.expected !== undefined && this.pool.policy.minPods === 0 && this.scaledTo === 0
   }
 
   scaleTo(pods: number): void {

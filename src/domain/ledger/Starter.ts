@@ -49,7 +49,7 @@ interface Pool {
   readonly firstWaiter: Waiter | undefined
   readonly callMs: RecentMean
   readonly delegations: Delegations
-  readonly scaler: { readonly minimum: number }
+  readonly scaler: { readonly minimum: number; readonly onlyExpects: boolean }
   readonly reaper: { secondsWithheld(entry: PodEntry): number }
 }
 
@@ -238,6 +238,7 @@ export class Starter {
 
   private reason(forCall: boolean, coming: number): StartReason {
     const { policy, readyCount, waiting } = this.pool
+    if (!forCall && this.pool.scaler.onlyExpects) return { _tag: "TimerDue" }
     if (!forCall && !policy.deployed) return { _tag: "MinPods" }
     if (!forCall) return { _tag: readyCount + coming < policy.minPods ? "MinScale" : "Autoscaled" }
     if (readyCount + coming === 0) return this.reasonWhenEmpty

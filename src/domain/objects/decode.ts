@@ -43,6 +43,10 @@ const readers = Record.map(kinds, ({ schema, unread }): Lenient<CatalogObject> =
 export const isLabel = (name: string): boolean => name.length <= 63 && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(name)
 const isSubdomain = (name: string): boolean =>
   name.length <= 253 && /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(name) && !/\.[-.]|-\./.test(name)
+const isWord = (text: string): boolean => /^(?=.{1,63}$)[a-z0-9]([-.\w]*[a-z0-9])?$/i.test(text)
+/** As under `metadata.labels`. */
+export const isClusterLabel = (key: string, value: string): boolean =>
+  isWord(key.replace(/^[-a-z0-9.]+\//, "")) && (value === "" || isWord(value))
 /** Keys become file names. */
 const isDataKey = (key: string): boolean => /^(?!\.$|\.\.)[-.\w]{1,253}$/.test(key)
 const isBase64 = (text: string): boolean => {

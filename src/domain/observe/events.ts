@@ -14,6 +14,7 @@ export type StartReason =
   | { readonly _tag: "MinPods" }
   | { readonly _tag: "MinScale" }
   | { readonly _tag: "Autoscaled" }
+  | { readonly _tag: "TimerDue" }
 
 export type EndReason =
   | { readonly _tag: "Idle" }
@@ -74,6 +75,7 @@ const sentences = {
   MinPods: "kept ready by effission/min-pods",
   MinScale: "kept ready by MinScale",
   Autoscaled: "its Deployment was scaled up",
+  TimerDue: "a timer is about to call it",
   Surplus: "the other pods have had room for its calls",
   OverMaxScale: "there were more pods than MaxScale",
   Idle: "idle",

@@ -8,6 +8,7 @@ import type {
   Problem,
   RouterStatus,
   RouteStatus,
+  TriggerStatus,
   WarmPoolStatus
 } from "./status.js"
 
@@ -53,6 +54,7 @@ export interface Lists {
   readonly problems: ReadonlyArray<Problem>
   readonly functions: ReadonlyArray<FunctionReport>
   readonly routes: ReadonlyArray<RouteStatus>
+  readonly triggers: ReadonlyArray<TriggerStatus>
   readonly warmPools: ReadonlyArray<WarmPoolStatus>
   readonly routers: ReadonlyArray<RouterStatus>
   /** Newest first. */

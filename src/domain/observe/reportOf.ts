@@ -65,6 +65,7 @@ export const factsOfNamespace = (facts: Facts, namespace: string): Facts => {
     pools: own(facts.pools),
     uncalled: own(facts.uncalled),
     routes: own(facts.routes),
+    triggers: own(facts.triggers),
     warmPools: own(facts.warmPools),
     history: own(facts.history),
     routers: []
@@ -183,6 +184,10 @@ const matching = (facts: Facts, query: Query) => {
         (name === undefined || targetsOf(route).some(isNamed)) &&
         (found(route) || mentions(route.host + route.path) || targetsOf(route).some(found))
     ),
+    triggers: facts.triggers.filter((it) => {
+      const fn = { namespace: it.namespace, name: it.function }
+      return isNamed(fn) && (found(it) || found(fn))
+    }),
     warmPools: facts.warmPools,
     routers: facts.routers,
     history: facts.history.filter(
@@ -214,6 +219,11 @@ export const reportOf = (facts: Facts, query: Query): Report => {
       lastColdStart: lastStarts.get(keyOf(fn))
     })),
     routes: cut(all.routes),
+    triggers: firstOf(
+      all.triggers,
+      (a, b) => Number(!a.state?.failed) - Number(!b.state?.failed) || byName(a, b),
+      query.limit
+    ),
     warmPools: cut(all.warmPools.toSorted((a, b) => b.desired - b.ready - (a.desired - a.ready) || byName(a, b))),
     routers: cut(all.routers),
     history: cut(all.history),

@@ -80,3 +80,16 @@ export interface RouteStatus extends ObjectName {
   /** In the trigger's namespace. */
   readonly functions: ReadonlyArray<{ readonly name: string; readonly weight: number }>
 }
+
+/** A timer, a watch or queue trigger, or a canary. */
+export interface TriggerStatus extends ObjectName {
+  readonly kind: "TimeTrigger" | "KubernetesWatchTrigger" | "MessageQueueTrigger" | "CanaryConfig"
+  /** In its namespace. A canary's new one. */
+  readonly function: string
+  /** The schedule, what is watched, the topic, or the route. */
+  readonly subject: string
+  /** For a timer its last run, with the `time` of that tick. For the others, what their `Ready` says. */
+  readonly state: { readonly text: string; readonly failed: boolean; readonly time?: string } | undefined
+  /** A timer's next tick, unless it cannot fire. */
+  readonly next?: string | undefined
+}

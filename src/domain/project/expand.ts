@@ -4,6 +4,7 @@ import * as Record from "effect/Record"
 import { isLabel } from "../objects/decode.js"
 import { type FieldPath, type Finding, findingAt } from "../objects/lenient.js"
 import { type Handler, functionNameOf, functionManifests, fissionObject, type Language } from "../specs/starter.js"
+import { parseCron } from "../triggers/cron.js"
 import { MIN_PODS_ANNOTATION } from "../workload/policy.js"
 import { containerManifest } from "./container.js"
 import type { ProjectFile, ProjectFunction } from "./schema.js"
@@ -40,7 +41,6 @@ type Item = readonly [text: string, path: FieldPath]
 
 /** What is missing beside a field that is read but does not work. */
 const NOT_YET = {
-  schedule: "nothing calls the function at those times",
   async: "a caller waits for the function's answer, and a failed call is not tried again"
 } as const
 
@@ -81,6 +81,12 @@ export const expandFunction = (
     const triggerName = index === 0 ? name : `${name}-route-${index + 1}`
     return { manifest: fissionObject("HTTPTrigger", { name: triggerName, namespace }, spec), sourceOf: () => route[1] }
   })
+
+  if (fn.schedule !== undefined) {
+    parse([fn.schedule, at("schedule")], parseCron)
+    const spec = { cron: fn.schedule, functionref: { type: "name", name } }
+    triggers.push({ manifest: fissionObject("TimeTrigger", { name, namespace }, spec), sourceOf: () => at("schedule") })
+  }
 
   const secrets = itemsOf("secrets").map(([name, path]) => ({ name, path }))
   const variables = [

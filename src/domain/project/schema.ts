@@ -46,7 +46,7 @@ export const ProjectFunction = Schema.Struct({
     Schema.Struct({ requests: field(Amounts, "What a pod is sure of"), limits: field(Amounts, "What a pod may use") }),
     "CPU and memory on a cluster. A handler then gets a pool of its own"
   ),
-  schedule: field(Schema.String, "Not supported yet: a cron expression"),
+  schedule: field(Schema.String, 'When to call it: a cron expression such as "0 3 * * *", or "@every 10m"'),
   async: field(
     Schema.Union(Schema.Boolean, Schema.Struct({ attempts: field(atLeast(1), "The most attempts") })),
     "Not supported yet: answer 202, and run the call from a queue"

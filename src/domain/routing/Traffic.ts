@@ -2,6 +2,9 @@
 import { Histogram } from "../util/Histogram.js"
 import type { ObjectName } from "../objects/schemas.js"
 
+/** The status that nginx and Fission count for a caller who left before the response. */
+export const CALLER_LEFT = 499
+
 /** From 1 ms, since most warm calls would share the first of Prometheus's default buckets. */
 const LATENCY_BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
 
@@ -12,6 +15,8 @@ export class FunctionTraffic implements ObjectName {
   readonly latency = new Histogram(LATENCY_BOUNDS)
   /** The same seconds, by route and then by status. */
   readonly byRoute = new Map<RouteTraffic, Map<number, Histogram>>()
+  /** Of each of those series, the calls that the router failed: by its own answer, or after the status was out. */
+  readonly ownErrors = new WeakMap<Histogram, number>()
 
   constructor(
     readonly namespace: string,
@@ -28,6 +33,12 @@ export class FunctionTraffic implements ObjectName {
       route.lastSeries = this.seriesOf(route, status)
     }
     route.lastSeries?.observe(seconds)
+  }
+
+  countOwnError(route: RouteTraffic, status: number): void {
+    if (route.dropped) return
+    const series = this.seriesOf(route, status)
+    this.ownErrors.set(series, (this.ownErrors.get(series) ?? 0) + 1)
   }
 
   private seriesOf(route: RouteTraffic, status: number): Histogram {
@@ -118,4 +129,29 @@ export class Traffic {
     if (route === undefined) byMethod.set(method, (route = new RouteTraffic(path, method)))
     return route
   }
+}
+
+/** One function's calls on one route, as a canary weighs them. */
+export interface Tally {
+  readonly calls: number
+  /** 5xx, and the router's own errors. */
+  readonly failures: number
+  /** The function's own 4xx. */
+  readonly clientErrors: number
+}
+
+export const tallyOf = ({ routes }: Pick<Traffic, "routes">, { namespace, name }: ObjectName, path: string): Tally => {
+  const tally = { calls: 0, failures: 0, clientErrors: 0 }
+  for (const route of routes.get(path)?.values() ?? []) {
+    const fn = [...route.functions].find((it) => it.namespace === namespace && it.name === name)
+    for (const [status, series] of fn?.byRoute.get(route) ?? []) {
+      const failures = status >= 500 ? series.count : (fn?.ownErrors.get(series) ?? 0)
+      // A caller who left has shown nothing of the function, unless it then failed.
+      const others = status === CALLER_LEFT ? 0 : series.count - failures
+      tally.calls += failures + others
+      tally.failures += failures
+      if (status >= 400) tally.clientErrors += others
+    }
+  }
+  return tally
 }

@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Definition, type Lookup, makeDefine, referencesOf } from "../workload/blueprint.js"
-import { isLabel } from "../objects/decode.js"
+import { isClusterLabel, isLabel } from "../objects/decode.js"
 import { NO_COMMAND } from "../workload/container.js"
 import { COMMAND_ANNOTATION, hasCommand } from "../workload/environment.js"
 import { imageOf, ociImageOf, UNPINNED } from "../workload/ociImage.js"
@@ -28,6 +28,7 @@ import {
 } from "../objects/schemas.js"
 import { executorTypeOf, isContainer } from "../workload/executorType.js"
 import { ignoredLimits } from "../workload/policy.js"
+import { conditionOf } from "../objects/conditions.js"
 import { contentOf } from "../objects/content.js"
 import {
   LOST_VARIABLES,
@@ -41,6 +42,7 @@ import {
 import { compileRoute, missingFunction, routeWarning } from "../routing/route.js"
 import { RouteTable } from "../routing/RouteTable.js"
 import { isError, type Problem } from "../observe/status.js"
+import { isTrigger, QUEUE_NOT_SERVED, type Trigger, triggerFault } from "../triggers/remarks.js"
 import { type Entry, keyOf, problemAt } from "./specFile.js"
 import { fieldOf } from "./yaml.js"
 
@@ -206,14 +208,22 @@ function* packageRemarks({ metadata: { namespace }, spec }: Package, context: Co
   }
 }
 
+function* triggerRemarks(trigger: Trigger, context: Context): Iterable<Remark> {
+  const { path = [], message, missing } = triggerFault(trigger, context.lookup) ?? {}
+  if (message !== undefined && !(missing && context.isFaulty(missing))) {
+    yield [path, message + (missing ? context.hint(missing) : "")]
+  }
+  const isServed = context.onCluster && conditionOf(trigger, "Ready")?.status === "True"
+  if (trigger.kind === "MessageQueueTrigger" && !isServed) yield [[], QUEUE_NOT_SERVED, "warning"]
+}
+
 /** What works in specs, but is refused on the way to a cluster. */
 function* metadataRemarks({ kind, metadata }: CatalogObject): Iterable<Remark> {
   if ((kind === "Function" || kind === "Environment") && !isLabel(metadata.name)) {
     yield [["metadata", "name"], "Fission refuses a name with a dot or with more than 63 characters", "warning"]
   }
-  const isWord = (text: string): boolean => /^(?=.{1,63}$)[a-z0-9]([-.\w]*[a-z0-9])?$/i.test(text)
   for (const [key, value] of Object.entries(metadata.labels)) {
-    if (isWord(key.replace(/^[-a-z0-9.]+\//, "")) && (value === "" || isWord(value))) continue
+    if (isClusterLabel(key, value)) continue
     const cause = "would be refused by a cluster: keys and values take at most 63 letters, digits, -, _ and ."
     const { path, message } = findingAt(["metadata", "labels", key], cause)
     yield [path, message, "warning"]
@@ -287,7 +297,8 @@ export const inspect = (entries: ReadonlyArray<Entry<CatalogObject>>, inspection
     ...(object.kind === "Function" ? functionRemarks(object, context) : []),
     ...(object.kind === "Function" && fieldOf(fieldOf(raw, "spec"), "tool") ? [NO_TOOLS] : []),
     ...(object.kind === "Package" ? packageRemarks(object, context) : []),
-    ...(object.kind === "Environment" ? environmentRemarks(object, context) : [])
+    ...(object.kind === "Environment" ? environmentRemarks(object, context) : []),
+    ...(isTrigger(object) ? triggerRemarks(object, context) : [])
   ]
   const triggers = entries.filter((entry): entry is Entry<HTTPTrigger> => entry.kind === "HTTPTrigger")
   return [

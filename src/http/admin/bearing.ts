@@ -2,6 +2,7 @@ import * as Option from "effect/Option"
 import { type ObjectName, type ObjectRef, refOf } from "../../domain/objects/schemas.js"
 import type { Problem } from "../../domain/observe/status.js"
 import { keyOf } from "../../domain/specs/specFile.js"
+import { calledBy, TRIGGER_KINDS } from "../../domain/triggers/remarks.js"
 import { referencesOf } from "../../domain/workload/blueprint.js"
 import type { Catalog } from "../../services/Catalog.js"
 import type { Project } from "../../services/Project.js"
@@ -18,7 +19,10 @@ export const bearsOn = (
     ({ spec: { functionref } }) =>
       functionref.name === name.name || Object.hasOwn(functionref.functionweights, name.name)
   )
-  const refs: Array<ObjectRef> = fn ? [refOf(fn), ...referencesOf(fn), ...triggers.map(refOf)] : []
+  const others = TRIGGER_KINDS.flatMap((kind) => [...(catalog?.list(kind, namespace) ?? [])]).filter(
+    (it) => calledBy(it) === name.name
+  )
+  const refs: Array<ObjectRef> = fn ? [refOf(fn), ...referencesOf(fn), ...[...triggers, ...others].map(refOf)] : []
   const objects = new Set(refs.map(keyOf))
   const { files = [], archives = [] } = project?.originsOf(refs) ?? {}
 

@@ -20,6 +20,7 @@ import { Project } from "../../services/Project.js"
 import { PublicPort } from "../../services/PublicPort.js"
 import { Readiness } from "../../services/Readiness.js"
 import { RouterView } from "../../services/RouterView.js"
+import { TriggerView } from "../../services/TriggerView.js"
 import { WarmPools } from "../../services/WarmPools.js"
 import { bearsOn } from "./bearing.js"
 
@@ -97,6 +98,7 @@ export const factsOf = (services: Services, time: Date, earlier: CallCounts = ne
     recentCallsOf: (fn) => Math.max(0, (calls.get(keyOf(fn)) ?? 0) - (earlier.get(keyOf(fn)) ?? 0)),
     bearsOn: (fn) => bearsOn(fn, catalog, find(Project)),
     routes: router?.routes() ?? [],
+    triggers: find(TriggerView)?.list(time.getTime()) ?? [],
     routers: find(DelegationServer)?.routers() ?? [],
     warmPools: warmPools?.status() ?? [],
     history: find(History)?.newestFirst() ?? []

@@ -10,6 +10,7 @@ import * as Random from "effect/Random"
 import { Delegate, type DelegateOutput } from "../../domain/delegation/Delegate.js"
 import { fromExecutor, fromRouter } from "../../domain/delegation/protocol.js"
 import { delegatedStatus } from "../../domain/delegation/snapshot.js"
+import { tallyOf } from "../../domain/routing/Traffic.js"
 import type { Pod } from "../../domain/workload/pod.js"
 import { DEFAULT_POLICY, policyOf } from "../../domain/workload/policy.js"
 import { Catalog } from "../../services/Catalog.js"
@@ -19,6 +20,7 @@ import { Peers } from "../../services/Peers.js"
 import { PodVerifier } from "../../services/PodVerifier.js"
 import { PoolView } from "../../services/PoolView.js"
 import { Problems } from "../../services/Problems.js"
+import { RouterTraffic } from "../../services/RouterTraffic.js"
 import { queueSettings } from "../../services/settings/pools.js"
 import { read } from "../../services/settings/Setting.js"
 import { makeLeasing } from "../executor/leasing.js"
@@ -44,6 +46,7 @@ export const DelegatedExecutor: Layer.Layer<Executor | PoolView, ConfigError, Ex
       const catalog = yield* Catalog
       const problems = yield* Problems
       const verifier = yield* Effect.serviceOption(PodVerifier)
+      const traffic = Option.getOrUndefined(yield* Effect.serviceOption(RouterTraffic))
       const timers = yield* makeTimers
       const unverified = yield* Queue.unbounded<Pod>()
       let wake = (): void => {}
@@ -54,7 +57,8 @@ export const DelegatedExecutor: Layer.Layer<Executor | PoolView, ConfigError, Ex
       const output: DelegateOutput = {
         policyOf: (fn) => Option.match(catalog.get("Function", fn), { onNone: () => DEFAULT_POLICY, onSome: policyOf }),
         wake: () => wake(),
-        verify: (pod) => unverified.unsafeOffer(pod)
+        verify: (pod) => unverified.unsafeOffer(pod),
+        tallyOf: (fn, path) => traffic && tallyOf(traffic, fn, path)
       }
       const peers = Option.getOrUndefined(yield* Effect.serviceOption(Peers))
       const delegate = new Delegate(yield* routerId, timers, yield* read(queueSettings), output, peers)

@@ -12,6 +12,7 @@ import { isLabel } from "../../domain/objects/decode.js"
 import { isError, type Problem } from "../../domain/observe/status.js"
 import type { SecretNeed } from "../../domain/project/projectFile.js"
 import { archiveUrl, idOf, nameByContent } from "../../domain/protocols/storage.js"
+import { TRIGGER_KINDS } from "../../domain/triggers/remarks.js"
 import { inspect } from "../../domain/specs/inspect.js"
 import { mappingOf } from "../../domain/specs/manifests.js"
 import { isPackageEntry, servedUploadOf, UNBUILT } from "../../domain/specs/packages.js"
@@ -141,9 +142,11 @@ export const readProject = Effect.fnUntraced(function* (path: string, namespace?
       }),
     // Those of `kubectl apply` do not hold for a server-side one.
     ...rendered.problems.filter(isError),
-    // A route that cannot be served has no trial to find that out.
+    // A trigger or a canary that cannot work has no trial to find that out.
     ...doubts.map((it): Problem =>
-      it.kind === "HTTPTrigger" && !/does not exist/.test(it.message) ? it : { ...it, severity: "warning" }
+      ["HTTPTrigger", ...TRIGGER_KINDS].includes(it.kind) && !/does not exist/.test(it.message)
+        ? it
+        : { ...it, severity: "warning" }
     ),
     ...(yield* unpackedImports(reader, entries)),
     ...all

@@ -18,6 +18,7 @@ import {
 } from "../../domain/objects/schemas.js"
 import type { Pod } from "../../domain/workload/pod.js"
 import { compileRoute } from "../../domain/routing/route.js"
+import { parseCron } from "../../domain/triggers/cron.js"
 import { Catalog } from "../../services/Catalog.js"
 import { CatalogEditor, type Manifest } from "../../services/CatalogEditor.js"
 import { type FunctionOptions, Functions } from "../../services/Functions.js"
@@ -32,7 +33,7 @@ export const isHandlerEnvironment = ({ metadata }: Environment): boolean => meta
 
 /** A handler's Package holds only its number, so that another handler is another revision. */
 const manifestsOf = <R>(options: FunctionOptions<R>, namespace: string, literal: string): Array<Manifest> => {
-  const { name, limits, route, invocation } = options
+  const { name, limits, route, schedule, invocation } = options
   const metadata = { name, namespace }
   const environment = { name: ENVIRONMENT, namespace }
   const functionref = { name }
@@ -41,13 +42,16 @@ const manifestsOf = <R>(options: FunctionOptions<R>, namespace: string, literal:
     { kind: "Environment", metadata: environment, spec: { version: 3, runtime: { image: "none" } } },
     { kind: "Package", metadata, spec: { environment, deployment: { literal } } },
     { kind: "Function", metadata, spec: { ...limits, invocation, environment, package: { packageref: metadata } } },
-    ...(route ? [{ kind: "HTTPTrigger" as const, metadata, spec: { ...methods, ...route, functionref } }] : [])
+    ...(route ? [{ kind: "HTTPTrigger" as const, metadata, spec: { ...methods, ...route, functionref } }] : []),
+    ...(schedule === undefined
+      ? []
+      : [{ kind: "TimeTrigger" as const, metadata, spec: { cron: schedule, functionref } }])
   ]
 }
 
 const invalid = (message: string): InvalidObject => new InvalidObject({ message, findings: [{ path: [], message }] })
 
-/** Refuses a route that cannot work, too: a spec file's is only reported, but here the caller can be told. */
+/** Refuses a route or schedule that cannot work: a spec file's is only reported, but here the caller can be told. */
 const check = (manifest: Manifest): Either.Either<unknown, InvalidObject> =>
   Either.flatMap(
     decodeObject(manifest.kind, manifest),
@@ -56,6 +60,11 @@ const check = (manifest: Manifest): Either.Either<unknown, InvalidObject> =>
         const [ignored] = ignoredDestinations(object)
         const fault = unknown?.path[1] === "invocation" ? unknown.message : ignored?.[1]
         return fault === undefined ? Either.void : Either.left(invalid(`${object.metadata.name}: ${fault}`))
+      }
+      if (object.kind === "TimeTrigger") {
+        return Either.mapLeft(parseCron(object.spec.cron), (it) =>
+          invalid(`the schedule of ${object.metadata.name} ${it}`)
+        )
       }
       if (object.kind !== "HTTPTrigger") return Either.void
       const route: Either.Either<unknown, string> =

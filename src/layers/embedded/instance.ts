@@ -15,12 +15,13 @@ import type { Problems } from "../../services/Problems.js"
 import type { Router } from "../../services/Router.js"
 import { DeliveryLive } from "../calls/Delivery.js"
 import { LocalAsyncCalls } from "../calls/LocalAsyncCalls.js"
-import { CoreLive } from "../executor/core.js"
+import { CoreWithLedger } from "../executor/core.js"
 import { RouterLive } from "../router/Router.js"
 import { DrainOnClose } from "../executor/shutdown.js"
 import { SoleLeader } from "../executor/SoleLeader.js"
 import { FakeWarmPools } from "../memory/FakeWarmPools.js"
 import { MemoryPodClient } from "../memory/MemoryPodClient.js"
+import { TriggersInProcess } from "../triggers/InProcess.js"
 import { HandlerFunctions } from "./HandlerFunctions.js"
 import { checkSettingNames } from "./settingNames.js"
 
@@ -36,11 +37,12 @@ export interface InstanceOptions {
 export const InMemory = MemoryPodClient.pipe(Layer.provideMerge(HandlerFunctions), Layer.provideMerge(FakeWarmPools))
 
 /** The router and the pool manager, over a back end and a queue. Pods drain before the router ends the calls that are left. */
-export const Engine = DrainOnClose.pipe(
+export const Engine = TriggersInProcess.pipe(
+  Layer.provide(DrainOnClose),
   Layer.provide(DeliveryLive),
   Layer.provideMerge(RouterLive),
   Layer.provide(LocalAsyncCalls),
-  Layer.provideMerge(CoreLive),
+  Layer.provideMerge(CoreWithLedger),
   Layer.provide(SoleLeader)
 )
 

@@ -3,22 +3,21 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Catalog } from "../../services/Catalog.js"
-import type { CatalogEditor } from "../../services/CatalogEditor.js"
 import { Leadership } from "../../services/Leadership.js"
 import { PodClient } from "../../services/PodClient.js"
 import { PodHandlers } from "../../services/PodHandlers.js"
 import { Problems } from "../../services/Problems.js"
-import { Project } from "../../services/Project.js"
 import { WarmPools } from "../../services/WarmPools.js"
 import { PgBossCallQueue } from "../calls/PgBossCallQueue.js"
 import { SoleLeader } from "../executor/SoleLeader.js"
+import { FolderAndMemory } from "../local/FolderAndMemory.js"
 import { LazyLocalWarmPools, LocalWarmPools } from "../local/LocalWarmPools.js"
 import { ProjectQueue } from "../local/ProjectQueue.js"
 import { SpecFolderCatalog } from "../local/SpecFolderCatalog.js"
 import type { SpecsUnreadable } from "../local/specs/location.js"
 import type { NoWorkFolder } from "../local/workFolder.js"
 import { FakeCluster, FakePods } from "../memory/FakePods.js"
-import { makeMemory, MemoryCatalog } from "../memory/MemoryCatalog.js"
+import { MemoryCatalog } from "../memory/MemoryCatalog.js"
 import { ProblemsLive } from "../observe/Problems.js"
 import { type Effission, Engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
 import { withBackend } from "./mixed.js"
@@ -42,20 +41,6 @@ export interface BackendOptions<E, R> extends LayerOptions {
 }
 
 type LayerError = ConfigError | SpecsUnreadable | NoWorkFolder
-
-const FolderAndMemory = (path: string): Layer.Layer<Catalog | CatalogEditor, SpecsUnreadable | ConfigError, Problems> =>
-  Layer.scopedContext(
-    Effect.gen(function* () {
-      const { context, write } = makeMemory()
-      yield* (yield* Catalog).subscribe((changes) =>
-        write(
-          changes.flatMap(({ after }) => after ?? []),
-          changes.flatMap(({ ref, after }) => (after === undefined ? ref : []))
-        )
-      )
-      return Context.add(context, Project, yield* Project)
-    })
-  ).pipe(Layer.provide(SpecFolderCatalog(path)))
 
 /** An instance hides the host's services of effission from itself, but the host's back end may need them. */
 const overHost = <E, R>(backend: Layer.Layer<WarmPools, E, R>, host: Context.Context<Exclude<R, Given>>) => {
@@ -96,7 +81,7 @@ export function layer<E, R>(
       ),
       Layer.provideMerge(withBackend<LayerError | E, Given>(backend ? overHost(backend, host) : processes)),
       Layer.provideMerge(InMemory),
-      Layer.provideMerge(specs === undefined ? MemoryCatalog : FolderAndMemory(specs)),
+      Layer.provideMerge(specs === undefined ? MemoryCatalog : FolderAndMemory(SpecFolderCatalog(specs))),
       Layer.provideMerge(ProblemsLive),
       Layer.provide(SoleLeader)
     )

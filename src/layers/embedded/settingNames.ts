@@ -4,11 +4,13 @@ import { didYouMean } from "../../domain/util/nearest.js"
 import { callQueueSettings, deliverySettings } from "../../services/settings/calls.js"
 import { archiveSettings, registrySettings } from "../../services/settings/archives.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
+import { connectionSettings } from "../../services/settings/kubernetes.js"
 import { inspectSettings } from "../../services/settings/local.js"
 import { poolSettings, queueSettings } from "../../services/settings/pools.js"
 import { routerGroups } from "../../services/settings/router.js"
 import type { Settings } from "../../services/settings/Setting.js"
 import { specSettings } from "../../services/settings/specs.js"
+import { canarySettings, triggerSwitches } from "../../services/settings/triggers.js"
 
 const groups: ReadonlyArray<Settings> = [
   ...routerGroups,
@@ -17,6 +19,9 @@ const groups: ReadonlyArray<Settings> = [
   callQueueSettings,
   deliverySettings,
   internalAuthSettings,
+  triggerSwitches,
+  canarySettings,
+  { kubeconfig: connectionSettings.kubeconfig },
   specSettings,
   archiveSettings,
   registrySettings,

@@ -14,7 +14,7 @@ import { headerOf, withoutHeaders } from "../../domain/routing/fields.js"
 import { type Incoming, readHeaders, REQUEST_ID } from "../../domain/routing/forwarding.js"
 import type { Ids } from "../../domain/routing/Ids.js"
 import { type Refusal, refusal } from "../../domain/routing/refusal.js"
-import type { RouteTraffic, Traffic } from "../../domain/routing/Traffic.js"
+import { CALLER_LEFT, type RouteTraffic, type Traffic } from "../../domain/routing/Traffic.js"
 import type { Callee } from "./Routes.js"
 import type { CallLog } from "./callLog.js"
 import type { CallFibers, FiberOwner } from "./CallFibers.js"
@@ -29,9 +29,6 @@ export interface CallContext {
   readonly debug: boolean
   readonly nosniff: boolean
 }
-
-/** The status that nginx and Fission count for a caller who left before the response. */
-const CALLER_LEFT = 499
 
 /** One request, from its arrival to the end of its response. It is counted and logged exactly once. */
 export class Call implements CallControl, FiberOwner {
@@ -93,6 +90,9 @@ export class Call implements CallControl, FiberOwner {
     if (this.ended && !this.left) return
     context.log.refusal(this, refused)
     context.traffic.fail(refused.component, refused.reason)
+    if (this.route !== undefined && (refused.status >= 500 || refused.status === 429)) {
+      this.callee?.traffic?.countOwnError(this.route, this.status || refused.status)
+    }
     if (this.left) return
     if (this.status === 0 && caller.refused === undefined) {
       return void this.send(refusalResponse(refused, this.id, context.debug))

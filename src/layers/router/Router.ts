@@ -23,6 +23,7 @@ import { Peers } from "../../services/Peers.js"
 import { PodClient } from "../../services/PodClient.js"
 import { Problems } from "../../services/Problems.js"
 import { Router } from "../../services/Router.js"
+import { RouterTraffic } from "../../services/RouterTraffic.js"
 import { type RouterTransport, transports } from "../../services/RouterTransport.js"
 import { RouterView } from "../../services/RouterView.js"
 import { submitSettings } from "../../services/settings/calls.js"
@@ -94,7 +95,7 @@ const make = Effect.gen(function* () {
     debug,
     nosniff,
     ids: yield* makeIds,
-    traffic: new Traffic(),
+    traffic: Option.getOrElse(yield* Effect.serviceOption(RouterTraffic), () => new Traffic()),
     log: yield* makeCallLog(timers, accessLog)
   }
   const { dispatcher, routes, proxy } = yield* makeDispatcher(shared)

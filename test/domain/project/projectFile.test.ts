@@ -135,10 +135,18 @@ describe("faults", () => {
   it("warns of what does not work yet, and gives a scheduled function no route", () => {
     const specs = one("handler: f.js", 'schedule: "0 3 * * *"', "async: { attempts: 5 }")
     expect(specs.problems).toMatchObject([
-      { severity: "warning", line: 4, message: expect.stringContaining("schedule is not supported yet") },
       { severity: "warning", line: 5, message: expect.stringContaining("async is not supported yet") }
     ])
     expect(objectsOf(specs, "HTTPTrigger")).toEqual([])
+  })
+
+  it("makes a timer of a schedule, and refuses a bad one at its line", () => {
+    expect(objectsOf(one("handler: f.js", "schedule: '@daily'"), "TimeTrigger")).toMatchObject([
+      { metadata: { name: "f" }, spec: { cron: "@daily", functionref: { name: "f" } } }
+    ])
+    expect(one("image: app", "schedule: 0 25 * * *").problems).toMatchObject([
+      { line: 4, message: expect.stringContaining('functions.f.schedule has "25" as its hour') }
+    ])
   })
 
   it.for(["secrets: [KEY=hunter2]", "secrets: { KEY: hunter2 }", "secrets: [KEY: hunter2]"])(

@@ -21,6 +21,24 @@ const using = (spec) => [environment("e", spec), f({ environment: { name: "e" } 
 describe("inspection", () => {
   it("finds nothing in sound objects", () => expect(problemsOf([f(), trigger("f")])).toEqual([]))
 
+  const functionref = { name: "f" }
+  it.each([
+    ["TimeTrigger", { cron: "@daily", functionref }],
+    ["TimeTrigger", { cron: "0 3 * *", functionref }, /^error spec.cron: spec.cron must have five fields/],
+    ["TimeTrigger", { cron: "@daily", functionref: { name: "ff" } }, /^error spec.functionref.name: .*did you mean f/],
+    ["TimeTrigger", { cron: "@daily", functionref, subpath: "/../x" }, /^error spec.subpath: /],
+    ["TimeTrigger", { cron: "@daily", functionref, method: "SEND" }, /^error spec.method: /],
+    ["KubernetesWatchTrigger", { type: "JOB", functionref }],
+    ["KubernetesWatchTrigger", { type: "pod" }, /^error spec.functionref: /],
+    ["MessageQueueTrigger", { topic: "t", functionref }, /^warning : effission reads no message queue/],
+    ["CanaryConfig", { trigger: "f", newfunction: "g", oldfunction: "f" }, /^error spec.trigger: .*function-weights/]
+  ])("judges the %s %j", (kind, spec, ...expected) => {
+    const others = [f(), trigger("f"), fissionFunction("g", { package: { packageref: { name: "f" } } })]
+    expect(problemsOf([...others, { kind, metadata: { name: "t" }, spec }])).toEqual(
+      expected.map((it) => expect.stringMatching(it))
+    )
+  })
+
   it("warns of a tool, which only Fission serves", () =>
     expect(problemsOf([f({ tool: { description: "adds" } })])).toEqual([
       expect.stringMatching(/^warning spec.tool: .*MCP/)

@@ -5,9 +5,11 @@ import { SpecializationFailed } from "../../../src/domain/errors.js"
 import { serveAdmin } from "../../../src/http/admin/serve.js"
 import { MemoryCallQueue } from "../../../src/layers/calls/MemoryCallQueue.js"
 import { ReadinessLive } from "../../../src/layers/observe/Readiness.js"
+import { offInProcess, triggerView } from "../../../src/layers/triggers/TriggerView.js"
 import { LocalCallAdmin } from "../../../src/layers/worker/LocalCallAdmin.js"
 import { CatalogEditor } from "../../../src/services/CatalogEditor.js"
 import { RouterView } from "../../../src/services/RouterView.js"
+import { apply, object } from "../../layers/triggers/support.js"
 import { placeCall } from "../../layers/worker/support.js"
 import { fissionFunction } from "../../support/manifests.js"
 import { startBoth } from "./both.js"
@@ -185,4 +187,20 @@ it("shows asynchronous calls with their causes, as text", async () => {
     "2 dead: http_500 <b>no</b>"
   ])
   expect(complaints).toEqual([])
+})
+
+it("shows a timer's next time and last result, and a canary's state, as text", async () => {
+  const site = await startSite(triggerView(offInProcess))
+  const saying = (type, message) => ({ status: { conditions: [{ type, status: "False", message }] } })
+  const timer = object("TimeTrigger", "nightly", { cron: "TZ=UTC 0 3 * * *", functionref: { name: "hello" } })
+  await site.run(
+    apply(
+      { ...timer, ...saying("LastRun", "2020-01-01T03:00:00Z: failed after 3 attempts: status 500") },
+      { ...object("CanaryConfig", "c", { trigger: "r", newfunction: "v2" }), ...saying("Ready", "<b>rolled back") }
+    )
+  )
+  const { texts } = await open(site.url)
+  expect((await texts("#triggers td")()).join("|")).toMatch(
+    /^default\/nightly\|default\/hello\|TZ=UTC 0 3 \* \* \*\|\S+T03:00:00Z \(in .*\)\|.* ago: failed after 3 .*\|canary\|.*\|<b>rolled back$/
+  )
 })

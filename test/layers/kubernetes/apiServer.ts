@@ -105,7 +105,9 @@ export const fakeApiServer = () => {
         const object = merged(after ? event.after : event.before, {
           metadata: { resourceVersion: event.resourceVersion }
         })
-        lines.unsafeOffer([{ type: after ? "MODIFIED" : "DELETED", object: shaped(object, accept) }])
+        lines.unsafeOffer([
+          { type: !after ? "DELETED" : before ? "MODIFIED" : "ADDED", object: shaped(object, accept) }
+        ])
       }
       lines.unsafeOffer([])
       history.slice(Number(query.resourceVersion)).forEach(watcher)

@@ -17,6 +17,7 @@ import { functionsSection, podsSection } from "./functions.js"
 import { historySection } from "./history.js"
 import { empty, functionLink, nameOf, rate, section, share, slots, sparkline, table } from "./parts.js"
 import { type Sample, samplesOf, type Trends } from "./trends.js"
+import { triggersSection } from "./triggers.js"
 
 const problemsSection = ({ problems, counts }: Report): Child => {
   const items = problems.map(({ severity = "error", ...problem }) =>
@@ -111,6 +112,7 @@ const pools = (report: Report, trends: Trends, { name, filter }: Query): Child =
   tiles(report, trends),
   functionsSection(report, trends, Boolean(name ?? filter)),
   name !== undefined && podsSection(report),
+  triggersSection(report),
   asyncCallsSection(report),
   !isDelegate(report.process.role) && historySection(report, name === undefined ? 6 : 50),
   html(
