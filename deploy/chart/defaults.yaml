@@ -56,3 +56,7 @@ worker:
   tolerations: []
   affinity: {}
   priorityClassName: ""
+canaries:
+  enabled: null
+  minCalls: 20
+  count4xx: false

@@ -125,6 +125,25 @@ conditions:
   # Default: as `standalone`.
   enabled: null
 
+# Fires TimeTriggers, in the worker. Fission's timer must not run in the same namespaces.
+timers:
+  # Default: as `standalone`.
+  enabled: null
+
+# Runs KubernetesWatchTriggers, in the worker, which may then read Pods, Services, ReplicationControllers and Jobs.
+watches:
+  # Default: as `standalone`.
+  enabled: null
+
+# Runs CanaryConfigs, in the executor, which may then change HTTPTriggers.
+canaries:
+  # Default: as `standalone`.
+  enabled: null
+  # The fewest calls of the new function by which a step is judged.
+  minCalls: 20
+  # Count its 4xx answers as failures, as Fission does.
+  count4xx: false
+
 # Keeps Packages' archives.
 store:
   # Default: as `standalone`.

@@ -34,7 +34,7 @@ it("sets only variables that are settings", async () => {
   const known = modules
     .flatMap(Object.values)
     .flatMap((group) => Object.values(group).map((setting) => setting?.variable))
-  const set = read("deploy/chart/templates/_env.tpl").match(/^[A-Z_]+(?=:)/gm)
+  const set = ["_env", "_triggers"].flatMap((it) => read(`deploy/chart/templates/${it}.tpl`).match(/^[A-Z\d_]+(?=:)/gm))
   expect(set).toContain("EFFISSION_REVISION_KEY")
   // The AWS SDK reads these two itself.
   expect(set.filter((variable) => !known.includes(variable))).toEqual(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])

@@ -197,3 +197,19 @@ it("leaves Fission its controllers while beside it, and stores nothing that name
   expect(store(alone)).toEqual(store(beside))
   await expect(template({ takeover: "alone", fissionNames: true })).rejects.toThrow("cannot go with fissionNames")
 })
+
+it("runs timers, watches and canaries only when told to, and grants their rights only then", async () => {
+  const switchesOf = async (values) => {
+    const objects = await render(values)
+    const { EFFISSION_TIMERS, EFFISSION_WATCHES, EFFISSION_CANARIES } = envOf(objects, "executor")
+    const rights = JSON.stringify(ofKind(objects, "Role")).match(/timetriggers\/status|"jobs"|canaryconfigs\/status/g)
+    return [[EFFISSION_TIMERS, EFFISSION_WATCHES, EFFISSION_CANARIES].map(Boolean), rights?.length ?? 0]
+  }
+  const given = [{ worker: { enabled: true } }, { standalone: true }, { standalone: true, worker: { enabled: false } }]
+  expect(await Promise.all(given.map(switchesOf))).toEqual([
+    [[false, false, false], 0],
+    [[true, true, true], 3],
+    [[false, false, true], 1]
+  ])
+  await expect(template({ timers: { enabled: true } })).rejects.toThrow("timers run in the worker")
+})

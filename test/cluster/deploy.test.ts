@@ -4,7 +4,7 @@ import { join, resolve } from "node:path"
 import { expect, it } from "vitest"
 import { startCommand } from "../support/command.js"
 import { tempFolder, writeFiles } from "../support/folder.js"
-import { environment, packedFunction } from "../support/manifests.js"
+import { environment, packedFunction, trigger } from "../support/manifests.js"
 import { loadBuilders } from "./support/builders.js"
 import { useInstallation, useTenant } from "./support/hooks.js"
 import { eventually, kubectl } from "./support/kubectl.js"
@@ -25,6 +25,52 @@ const deployerOf = async (team) => {
   config.users[0].user = { token: (await team.kubectl("create", "token", "me")).trim() }
   return join(tempFolder({ config: JSON.stringify(config) }), "config")
 }
+
+it("fires a timer, passes on a watched event, and rolls a failing canary back", async () => {
+  const team = await useTenant(site, "triggers")
+  const object = (kind, spec) => ({ apiVersion: "fission.io/v1", kind, metadata: { name: "t" }, spec })
+  const functionref = { type: "name", name: "note" }
+  const note = `const seen = []
+    module.exports = async ({ request: { headers, body } }) => {
+      const event = headers["x-kubernetes-event-type"]
+      seen.push(event ? event + " " + body.metadata.name : headers["x-fission-timer-scheduled-time"])
+      return { body: seen.filter(Boolean).join() }
+    }`
+  const weighted = { type: "function-weights", name: "", functionweights: { note: 100, bad: 0 } }
+  await team.apply(
+    team.environment("node", { poolsize: 2 }),
+    team.fn("note", note, { concurrency: 1 }),
+    team.fn("bad", "module.exports = async () => ({ status: 500 })", { concurrency: 1 }),
+    trigger("split", { relativeurl: `/${team.name}/split`, functionref: weighted }),
+    object("TimeTrigger", { cron: "* * * * * *", functionref }),
+    object("KubernetesWatchTrigger", { type: "Service", labelselector: { app: "seen" }, functionref }),
+    object("CanaryConfig", {
+      trigger: "split",
+      oldfunction: "note",
+      newfunction: "bad",
+      weightincrement: 50,
+      duration: "2s"
+    })
+  )
+  await team.kubectl("wait", "--for=condition=Ready", "kuberneteswatchtrigger/t", "timetrigger/t")
+  for (const name of ["unseen", "seen"]) await team.kubectl("create", "service", "clusterip", name, "--clusterip=None")
+
+  await eventually("the canary has failed", async () => {
+    await Promise.all(Array.from({ length: 10 }, () => team.call("split")))
+    return (await team.get("canaryconfig", "t")).status?.status === "failed"
+  })
+  expect((await team.get("httptrigger", "split")).spec.functionref.functionweights).toEqual({ note: 100, bad: 0 })
+
+  await team.kubectl("wait", "--for=condition=LastRun", "timetrigger/t")
+  const seen = await eventually("the event has come", async () =>
+    [(await team.call("note")).body.split(",")].find((all) => all.includes("ADDED seen") && all.length > 2)
+  )
+  expect(seen.filter((it) => !/^\d{4}-.*Z$/.test(it))).toEqual(["ADDED seen"])
+  expect(seen).toEqual([...new Set(seen)])
+  expect((await site.status()).triggers).toContainEqual(
+    expect.objectContaining({ kind: "TimeTrigger", namespace: team.name, next: expect.any(String) })
+  )
+})
 
 const big = (word) => `import { statSync } from "node:fs"
 console.log("loading ${word}")

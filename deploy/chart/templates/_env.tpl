@@ -55,6 +55,8 @@ EFFISSION_REVISION_KEY: { secretKeyRef: { name: {{ quote $secret }}, key: revisi
 EFFISSION_STORE_URL: {{ include "effission.storeUrl" . | quote }}
 {{- end }}
 {{ include "effission.env.workerClient" . }}
+{{ include "effission.env.workerTriggers" . }}
+{{ include "effission.env.canaries" . }}
 EFFISSION_FETCHER_IMAGE: {{ include "effission.image" . | quote }}
 FETCHER_IMAGE: {{ quote .Values.fetcher.image }}
 FETCHER_ALLOW_INSECURE_REGISTRIES: {{ join "," .Values.fetcher.insecureRegistries | quote }}
@@ -111,6 +113,7 @@ AWS_SECRET_ACCESS_KEY: { secretKeyRef: { name: {{ quote . }}, key: secretAccessK
 {{- define "effission.env.worker" -}}
 {{- $worker := include "effission.values" (list . "worker") | fromJson -}}
 {{ include "effission.env.executorClient" . }}
+{{ include "effission.env.workerTriggers" . }}
 GRACEFUL_SHUTDOWN_TIMEOUT: {{ int $worker.drainSeconds }}s
 {{- with $worker.postgres.existingSecret }}
 EFFISSION_QUEUE_URL: { secretKeyRef: { name: {{ quote . }}, key: {{ quote $worker.postgres.key }} } }

@@ -12,9 +12,7 @@
 {{- define "effission.rules.executor" -}}
 {{- $name := include "effission.name" . -}}
 - { apiGroups: [fission.io], resources: [functions, environments, packages, httptriggers], verbs: [list, watch] }
-- apiGroups: [fission.io]
-  resources: [timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
-  verbs: [list, watch]
+{{ include "effission.rules.executorTriggers" . }}
 - { apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch] }
 # It writes with server-side apply, for which resourceNames limits create too.
 - { apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-keys], verbs: [create, patch, delete] }
@@ -74,6 +72,7 @@
 {{- define "effission.rules.worker" -}}
 {{ include "effission.rules.router" . }}
 - { apiGroups: [fission.io], resources: [timetriggers, kuberneteswatchtriggers], verbs: [list, watch] }
+{{- include "effission.rules.workerTriggers" . }}
 {{- end }}
 
 {{/* For users, to whom the operator binds it in one namespace. */}}

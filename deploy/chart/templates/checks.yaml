@@ -20,3 +20,8 @@
 {{- if and (.Values.gateway).default (not .Values.gateway.enabled) }}
 {{- fail "gateway.default needs gateway.enabled" }}
 {{- end }}
+{{- range list "timers" "watches" }}
+{{- if and (get (get $.Values . | default dict) "enabled") (not (include "effission.on" (list $ "worker"))) }}
+{{- fail (printf "%s run in the worker: set worker.enabled=true, or %s.enabled=false" . .) }}
+{{- end }}
+{{- end }}

@@ -6,18 +6,25 @@ import { poolSettings, queueSettings } from "../../services/settings/pools.js"
 import { backEndSettings, portSettings } from "../../services/settings/ports.js"
 import { listenerSettings, podClientSettings, routerSettings } from "../../services/settings/router.js"
 import { specSettings } from "../../services/settings/specs.js"
+import { statusSettings } from "../../services/settings/status.js"
+import { SWITCHED_OFF, triggerSwitches } from "../../services/settings/triggers.js"
 import { workerSettings } from "../../services/settings/worker.js"
 import { command } from "../command.js"
 
 const { accessLog, attemptsMax, debug, streamIdleMs } = routerSettings
 
 export const worker = command("worker", {
-  about: "Keeps asynchronous calls and delivers them, on the slots of an executor",
+  about: "Keeps and delivers asynchronous calls, and runs timers and watch triggers",
   settings: [
     backEndSettings,
     workerSettings,
     callQueueSettings,
     deliverySettings,
+    {
+      timers: triggerSwitches.timers,
+      watches: triggerSwitches.watches,
+      writesPerSecond: statusSettings.writesPerSecond
+    },
     executorClientSettings,
     portSettings,
     adminSettings,
@@ -30,6 +37,7 @@ export const worker = command("worker", {
     scopeSettings,
     specSettings
   ],
+  defaults: SWITCHED_OFF,
   args: {},
   run: async () =>
     (await import("../service.js")).runService("worker", {

@@ -10,6 +10,8 @@ import { DiagnosisLive } from "../../layers/observe/Diagnosis.js"
 import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/router/podClient/PodClient.js"
 import { RouterLive } from "../../layers/router/Router.js"
+import { TimersLive } from "../../layers/triggers/Timers.js"
+import { WatchesLive } from "../../layers/triggers/Watches.js"
 import { LocalCallAdmin } from "../../layers/worker/LocalCallAdmin.js"
 import { CallQueue } from "../../services/CallQueue.js"
 import { Catalog } from "../../services/Catalog.js"
@@ -57,8 +59,9 @@ const work = Effect.gen(function* () {
   readiness.set("listening", true)
   yield* Effect.addFinalizer(() => Effect.sync(() => readiness.set("listening", false)))
   yield* Effect.logInfo(`the worker listens on port ${port}`)
-  // Last, so that it ends first: the worker goes on storing calls while those that it runs come to their end.
+  // Late, so that it ends early: the worker goes on storing calls while those that it runs come to their end.
   yield* Layer.build(DeliveryLive)
+  yield* Layer.build(Layer.merge(TimersLive, WatchesLive))
   return yield* Effect.onInterrupt(Effect.never, () => Effect.logInfo("stopping when the running calls have ended"))
 })
 

@@ -83,7 +83,7 @@ export const projectOf = (root: string, current: () => Reading): Project["Type"]
 /**
  * The objects of a `fission spec` folder, of its parent or of one function file, kept in step with the files. Each
  * Package points at a snapshot of its code that is named after its content. `routesOnly` leaves out all but Functions
- * and HTTPTriggers, and packs nothing. `inspect` is for a debugger.
+ * and their triggers, and packs nothing. `inspect` is for a debugger.
  */
 export const SpecFolderCatalog = (
   path: string,

@@ -1,6 +1,6 @@
 import { pathToFileURL } from "node:url"
 import * as Either from "effect/Either"
-import type { CatalogObject } from "../../../domain/objects/schemas.js"
+import { type CatalogObject, kinds } from "../../../domain/objects/schemas.js"
 import { isPackageEntry, servedPackage } from "../../../domain/specs/packages.js"
 import type { Entry } from "../../../domain/specs/specFile.js"
 import type { Problem } from "../../../domain/observe/status.js"
@@ -12,7 +12,7 @@ export interface Served {
 }
 
 export const routesOf = ({ survey, problems }: Reading): Served => ({
-  entries: survey.specs.objects.filter(({ kind }) => kind === "Function" || kind === "HTTPTrigger"),
+  entries: survey.specs.objects.filter(({ value }) => kinds[value.kind].heldBy.includes("worker")),
   problems
 })
 
