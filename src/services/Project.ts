@@ -10,6 +10,8 @@ export class Project extends Context.Tag("effission/Project")<
   {
     /** Absolute: the specs' parent, or the folder of a single function file. */
     readonly root: string
+    /** What `root` would be at a new start. It differs once a folder that was taken for specs has become a project. */
+    readonly currentRoot: () => string
     /** The folders that a Package's code was packed from, then `root`: where its dependencies may be installed. */
     readonly rootsOf: (packageName: ObjectName) => ReadonlyArray<string>
     readonly sourcesOf: (packageName: ObjectName) => SourceOf

@@ -70,10 +70,11 @@ it("publint finds nothing", async () => {
 })
 
 it("the library imports exactly the packages that it declares", () => {
-  const files = readdirSync("dist/lib", { recursive: true }).filter((file) => /\.(js|d\.ts)$/.test(file))
+  const lib = join(shared, "node_modules/effission/dist/lib")
+  const files = readdirSync(lib, { recursive: true }).filter((file) => /\.(js|d\.ts)$/.test(file))
   const imported = files.flatMap((file) =>
     Array.from(
-      readFileSync(join("dist/lib", file), "utf8").matchAll(/(?:from |import\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/g),
+      readFileSync(join(lib, file), "utf8").matchAll(/(?:from |import\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/g),
       (match) => match[1]
     )
   )

@@ -83,7 +83,7 @@ export const loadAll = Effect.fnUntraced(
           Effect.option(Effect.map(Effect.flip(load(blueprint, loadTimeoutMs)), (cause) => loadProblem(entry, cause)))
       })
     }
-    const project = projectOf(reader.location.root, () => reader.first)
+    const project = projectOf(reader.location, () => reader.first)
     const pools = Layer.provide(LocalWarmPools, [
       Layer.succeed(Catalog, catalog),
       Layer.succeed(Project, project),

@@ -4,6 +4,7 @@ import { METHODS, validateHeaderName, validateHeaderValue } from "node:http"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { getStreamAsBuffer, MaxBufferError } from "get-stream"
+import { INVOKE_MODE } from "../../domain/calls/protocol.js"
 import { didYouMean } from "../../domain/util/nearest.js"
 import { messageOf } from "../../domain/util/thrown.js"
 import type { CommandFailed } from "../command.js"
@@ -15,6 +16,7 @@ export interface CallFlags {
   readonly header: ReadonlyArray<string>
   readonly method: string | undefined
   readonly path: string | undefined
+  readonly async: boolean
 }
 
 const BODY_MIB_MAX = 64
@@ -53,7 +55,7 @@ const headerOf = (text: string): Effect.Effect<readonly [name: string, value: st
       )
   })
 
-export const callOf = Effect.fnUntraced(function* ({ data, header, method: typed, path = "/" }: CallFlags) {
+export const callOf = Effect.fnUntraced(function* ({ data, header, method: typed, path = "/", async }: CallFlags) {
   const method = typed?.toUpperCase() ?? (data === undefined ? "GET" : "POST")
   if (method === "CONNECT" || !METHODS.includes(method)) {
     return yield* failure(
@@ -69,6 +71,7 @@ export const callOf = Effect.fnUntraced(function* ({ data, header, method: typed
   const body = yield* bodyOf(data ?? "")
   const headers = {
     ...(data !== undefined && { "content-type": typeOf(data, body), "content-length": String(body.length) }),
+    ...(async && { [INVOKE_MODE.toLowerCase()]: "async" }),
     ...Object.fromEntries(Array.from(given, ([name, values]) => [name, values.length > 1 ? values : values.join()]))
   }
   return { method, path: path.replace(/^\/?/, "/"), headers, body } satisfies Call

@@ -12,6 +12,7 @@ export const invoke = command("invoke", {
     header: { ...repeated("name:value", "A header; give the flag once for each"), short: "H" },
     method: { ...option("method", "The default is POST with a body, else GET"), short: "X" },
     path: option("path", "The path and query that the function sees; the default is /"),
+    async: toggle("Queue the call, and print its id"),
     include: { ...toggle("Print the status and the headers before the body"), short: "i" },
     ...targetArgs
   },

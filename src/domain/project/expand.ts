@@ -6,6 +6,7 @@ import { type FieldPath, type Finding, findingAt } from "../objects/lenient.js"
 import { type Handler, functionNameOf, functionManifests, fissionObject, type Language } from "../specs/starter.js"
 import { parseCron } from "../triggers/cron.js"
 import { MIN_PODS_ANNOTATION } from "../workload/policy.js"
+import { invocationOf } from "./async.js"
 import { containerManifest } from "./container.js"
 import type { ProjectFile, ProjectFunction } from "./schema.js"
 import { type Parsed, parseHandler, parseQuantity, parseRoute, parseSeconds, parseVariableName } from "./values.js"
@@ -32,17 +33,11 @@ export interface Expansion {
   }
   readonly objects: ReadonlyArray<Expanded>
   readonly secrets: ReadonlyArray<SecretVariable>
-  readonly warnings: ReadonlyArray<Finding>
 }
 
 export const secretNameOf = (functionName: string): string => `${functionName}-secrets`
 
 type Item = readonly [text: string, path: FieldPath]
-
-/** What is missing beside a field that is read but does not work. */
-const NOT_YET = {
-  async: "a caller waits for the function's answer, and a failed call is not tried again"
-} as const
 
 export const expandFunction = (
   name: string,
@@ -77,7 +72,11 @@ export const expandFunction = (
 
   const routes: Array<Item> = (fn.route ?? fn.schedule) === undefined ? [[`/${name}`, at()]] : itemsOf("route")
   const triggers = routes.map((route, index): Expanded => {
-    const spec = { ...parse(route, parseRoute), functionref: { type: "name", name } }
+    const spec = {
+      ...parse(route, parseRoute),
+      functionref: { type: "name", name },
+      ...(fn.async && { invocationMode: "async" })
+    }
     const triggerName = index === 0 ? name : `${name}-route-${index + 1}`
     return { manifest: fissionObject("HTTPTrigger", { name: triggerName, namespace }, spec), sourceOf: () => route[1] }
   })
@@ -120,15 +119,19 @@ export const expandFunction = (
   if (errors.length > 0) return Either.left(errors)
 
   const env = variables.length > 0 ? variables.map(({ path: _, ...variable }) => variable) : undefined
-  const sourceOf: Expanded["sourceOf"] = ([, key, index]) =>
-    (key === "env" ? variables[Number(index)]?.path : undefined) ?? at()
-  const warnings = Record.toEntries(NOT_YET).flatMap(([key, lack]) =>
-    fn[key] ? [findingAt(at(key), `is not supported yet: ${lack}`)] : []
-  )
+  const sourceOf: Expanded["sourceOf"] = ([, key, index = ""]) =>
+    key === "invocation" ? at("async", index) : ((key === "env" ? variables[Number(index)]?.path : undefined) ?? at())
+  const invocation = invocationOf(fn.async)
   if (handler === undefined) {
     const { functionTimeout, idletimeout } = limits
-    const manifest = containerManifest({ name, namespace }, fn, { functionTimeout, idletimeout, resources, env })
-    return Either.right({ objects: [{ manifest, sourceOf }, ...triggers], secrets, warnings })
+    const manifest = containerManifest({ name, namespace }, fn, {
+      functionTimeout,
+      idletimeout,
+      resources,
+      env,
+      invocation
+    })
+    return Either.right({ objects: [{ manifest, sourceOf }, ...triggers], secrets })
   }
 
   const environment = environmentOf(
@@ -152,13 +155,16 @@ export const expandFunction = (
     objects: [
       { manifest: own.package, sourceOf: () => at("handler") },
       {
-        manifest: fissionObject("Function", { name, namespace, annotations }, { ...own.function.spec, ...limits, env }),
+        manifest: fissionObject(
+          "Function",
+          { name, namespace, annotations },
+          { ...own.function.spec, ...limits, env, invocation }
+        ),
         sourceOf
       },
       ...triggers
     ],
-    secrets,
-    warnings
+    secrets
   })
 }
 

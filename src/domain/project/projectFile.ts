@@ -69,7 +69,6 @@ function* addProject(specs: Specs, file: string, { value: raw, lineOf }: YamlDoc
       continue
     }
     const { code, objects, secrets: variables } = expansion.right
-    report(expansion.right.warnings, "warning")
     if (variables.length > 0)
       secrets.push({ kind: "Secret", namespace, name: secretNameOf(name), file, lineOf, variables })
     if (code === undefined) {

@@ -1,5 +1,6 @@
 /** The fields of `effission.yaml`. Editors get their JSON Schema from these, with the descriptions as help. */
 import * as Schema from "effect/Schema"
+import { ATTEMPTS_MAX, CallDuration } from "../objects/invocation.js"
 
 export const PROJECT_FILES = ["effission.yaml", "effission.yml"] as const
 export const ENV_FILE = ".env"
@@ -30,6 +31,17 @@ const Amounts = Schema.Struct({
   memory: field(Word, "Bytes, such as 256Mi")
 })
 
+const Async = Schema.Struct({
+  attempts: field(
+    Whole.pipe(Schema.between(1, ATTEMPTS_MAX, { description: `from 1 to ${ATTEMPTS_MAX}` })),
+    "The most attempts at a call. By default 3"
+  ),
+  backoff: field(CallDuration, "The longest wait after the first attempt, which then doubles. By default 1s"),
+  maxAge: field(CallDuration, "After this long a call is not started again. By default 6h"),
+  onSuccess: field(Schema.String, "A function that is told of each call that has succeeded"),
+  onFailure: field(Schema.String, "A function that is told of each call that is dead")
+})
+
 export const ProjectFunction = Schema.Struct({
   handler: field(Schema.String, "A file, or file#export. Its extension picks the runtime"),
   route: field(Texts, '"[METHOD[,METHOD] ]path", or a list of them. A final /* is a prefix. By default /<name>'),
@@ -47,10 +59,7 @@ export const ProjectFunction = Schema.Struct({
     "CPU and memory on a cluster. A handler then gets a pool of its own"
   ),
   schedule: field(Schema.String, 'When to call it: a cron expression such as "0 3 * * *", or "@every 10m"'),
-  async: field(
-    Schema.Union(Schema.Boolean, Schema.Struct({ attempts: field(atLeast(1), "The most attempts") })),
-    "Not supported yet: answer 202, and run the call from a queue"
-  ),
+  async: field(Schema.Union(Schema.Boolean, Async), "Its routes answer 202 at once, and the call is run from a queue"),
   image: field(Schema.String, "A container image that serves HTTP, in place of a handler"),
   port: field(Port, "The port that the image listens on, which it also gets as $PORT. By default 8080"),
   command: field(Schema.String, "What `dev` runs in place of the image: a server that listens on $PORT")

@@ -15,13 +15,13 @@ import { functionOf } from "./pgBoss/jobs.js"
 import { openPostgres } from "./pgBoss/postgres.js"
 import { makeReading, selector, valuesOf } from "./pgBoss/reading.js"
 import { makeRunning } from "./pgBoss/running.js"
-import { keepOpen } from "./pgBoss/session.js"
+import { keepOpen, type Place } from "./pgBoss/session.js"
 import { statements } from "./pgBoss/statements.js"
 import { announce, makeStoring } from "./pgBoss/storing.js"
 
 export interface QueueOptions {
-  /** Where PGlite keeps the queue, unless `EFFISSION_QUEUE_URL` is set. */
-  readonly folder: string
+  /** Where PGlite keeps the queue, unless `EFFISSION_QUEUE_URL` is set. A function is asked again as it opens. */
+  readonly folder: string | (() => string)
   /** Leaves a folder that does not exist to the first write. */
   readonly lazy?: boolean
 }
@@ -33,11 +33,14 @@ const BAD_URL = ConfigError.InvalidData(
 )
 
 const sessionsOf = (url: string, { folder, lazy = false }: QueueOptions) => {
-  const path = resolve(folder)
-  if (url === "") return keepOpen(`in ${path}`, openEmbedded(path), !lazy || existsSync(path))
+  if (url === "") {
+    const pathOf = (): string => resolve(typeof folder === "string" ? folder : folder())
+    const inFolder = (path: string): Place => ({ where: `in ${path}`, open: openEmbedded(path) })
+    return keepOpen(() => inFolder(pathOf()), !lazy || existsSync(pathOf()))
+  }
   if (!/^postgres(ql)?:\/\//.test(url) || !URL.canParse(url)) return Effect.fail(BAD_URL)
   const { host, pathname } = new URL(url)
-  return keepOpen(`at ${host}${pathname}`, openPostgres(url), true)
+  return keepOpen(() => ({ where: `at ${host}${pathname}`, open: openPostgres(url) }), true)
 }
 
 const make = Effect.fnUntraced(function* (options: QueueOptions) {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { readinessOf } from "../../domain/conditions/readiness.js"
 import { TEMPORARY_LABEL } from "../../domain/deploy/labels.js"
-import { environmentIdOf, hasSource, idOf, type KubeObject } from "../../domain/deploy/objects.js"
+import { environmentIdOf, fieldAt, hasSource, idOf, type KubeObject } from "../../domain/deploy/objects.js"
 import { type Change, plan } from "../../domain/deploy/plan.js"
 import { toRead, toRelay, toRemove, toSetSecrets, toWrite } from "../../domain/deploy/rights.js"
 import type { Content } from "../../domain/objects/content.js"
@@ -75,6 +75,11 @@ export const prepare = Effect.fnUntraced(function* (project: Project, prunes: bo
   }
   for (const { manifest } of changes.filter(({ manifest }) => manifest.kind === "Package" && hasSource(manifest))) {
     yield* requirePart(installation, "builds", `${idOf(manifest)} must be built`)
+  }
+  for (const { manifest } of changes.filter(
+    ({ manifest }) => fieldAt(manifest, "spec", "invocationMode") === "async"
+  )) {
+    yield* requirePart(installation, "worker", `${idOf(manifest)} is asynchronous`)
   }
   const rights = [
     ...(changes.length > 0 ? toWrite(changes.map(({ manifest }) => manifest.kind)) : []),

@@ -2,11 +2,14 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import { STATE_FOLDER } from "../../domain/specs/code.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Leadership } from "../../services/Leadership.js"
 import { PodClient } from "../../services/PodClient.js"
 import { PodHandlers } from "../../services/PodHandlers.js"
 import { Problems } from "../../services/Problems.js"
+import { Project } from "../../services/Project.js"
 import { WarmPools } from "../../services/WarmPools.js"
 import { PgBossCallQueue } from "../calls/PgBossCallQueue.js"
 import { SoleLeader } from "../executor/SoleLeader.js"
@@ -25,7 +28,7 @@ import { withBackend } from "./mixed.js"
 export interface LayerOptions extends InstanceOptions {
   /** A spec folder, its parent or one function file, to serve as `effission dev` does, beside what is registered. */
   readonly specs?: string
-  /** Where asynchronous calls are kept, from the first on. By default `.effission/queue`, beside the specs or here. */
+  /** Where asynchronous calls are kept, from the first on. By default a folder under `.effission`. */
   readonly queueFolder?: string
 }
 
@@ -41,6 +44,16 @@ export interface BackendOptions<E, R> extends LayerOptions {
 }
 
 type LayerError = ConfigError | SpecsUnreadable | NoWorkFolder
+
+/** With no specs it has a folder of its own, since a `dev` in the working folder has other functions. */
+const queueOf = (folder: string | undefined) =>
+  Layer.unwrapEffect(
+    Effect.map(Effect.serviceOption(Project), (project) =>
+      folder === undefined && Option.isSome(project)
+        ? Layer.provide(ProjectQueue, Layer.succeed(Project, project.value))
+        : PgBossCallQueue({ folder: folder ?? `${STATE_FOLDER}/library-queue`, lazy: true })
+    )
+  )
 
 /** An instance hides the host's services of effission from itself, but the host's back end may need them. */
 const overHost = <E, R>(backend: Layer.Layer<WarmPools, E, R>, host: Context.Context<Exclude<R, Given>>) => {
@@ -76,9 +89,7 @@ export function layer<E, R>(
     if (backend === undefined && host.unsafeMap.has(WarmPools.key)) yield* Effect.logWarning(UNUSED_BACKEND)
     const processes = specs === undefined ? LazyLocalWarmPools : LocalWarmPools
     const whole = Engine.pipe(
-      Layer.provideMerge(
-        queueFolder === undefined ? ProjectQueue : PgBossCallQueue({ folder: queueFolder, lazy: true })
-      ),
+      Layer.provideMerge(queueOf(queueFolder)),
       Layer.provideMerge(withBackend<LayerError | E, Given>(backend ? overHost(backend, host) : processes)),
       Layer.provideMerge(InMemory),
       Layer.provideMerge(specs === undefined ? MemoryCatalog : FolderAndMemory(SpecFolderCatalog(specs))),

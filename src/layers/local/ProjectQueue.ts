@@ -8,12 +8,9 @@ import type { Problems } from "../../services/Problems.js"
 import { Project } from "../../services/Project.js"
 import { PgBossCallQueue } from "../calls/PgBossCallQueue.js"
 
-/** The queue in the project's root, or with no project in the working folder. It is opened by its first call. */
-export const ProjectQueue: Layer.Layer<CallQueue, ConfigError, Problems> = Layer.unwrapEffect(
-  Effect.map(Effect.serviceOption(Project), (project) =>
-    PgBossCallQueue({
-      folder: join(project._tag === "Some" ? project.value.root : ".", STATE_FOLDER, "queue"),
-      lazy: true
-    })
+/** The queue in the project's root, which its first call opens. */
+export const ProjectQueue: Layer.Layer<CallQueue, ConfigError, Project | Problems> = Layer.unwrapEffect(
+  Effect.map(Project, ({ currentRoot }) =>
+    PgBossCallQueue({ folder: () => join(currentRoot(), STATE_FOLDER, "queue"), lazy: true })
   )
 )

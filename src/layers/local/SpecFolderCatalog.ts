@@ -28,7 +28,7 @@ import { Builder } from "./build/Builder.js"
 import { namesIn, shown } from "./specs/files.js"
 import { follow } from "./specs/follow.js"
 import type { Listing, Member } from "./specs/listing.js"
-import { SpecsUnreadable } from "./specs/location.js"
+import { currentOf, type Location, SpecsUnreadable } from "./specs/location.js"
 import { routesOf, servedFrom } from "./specs/served.js"
 import { openSpecs, type Reading } from "./specs/SpecReader.js"
 
@@ -71,9 +71,10 @@ const sourceIn = (listing: Listing | undefined, name: string): string | undefine
   return member && shown(member.path)
 }
 
-export const projectOf = (root: string, current: () => Reading): Project["Type"] => ({
-  root,
-  rootsOf: (name) => [...(listingOf(current(), name)?.roots ?? []), root],
+export const projectOf = (location: Location, current: () => Reading): Project["Type"] => ({
+  root: location.root,
+  currentRoot: () => currentOf(location).root,
+  rootsOf: (name) => [...(listingOf(current(), name)?.roots ?? []), location.root],
   sourcesOf: (packageName) => (name) => sourceIn(listingOf(current(), packageName), name),
   isSource: (name) => sourcePackages(current().survey.specs).has(keyOf({ ...name, kind: "Package" })),
   originsOf: (refs) => originsOf(current(), refs),
@@ -135,7 +136,7 @@ export const SpecFolderCatalog = (
       return Context.make(Catalog, catalog).pipe(
         Context.add(
           Project,
-          projectOf(root, () => current)
+          projectOf(reader.location, () => current)
         )
       )
     })

@@ -61,7 +61,8 @@ export const deliverySettings = {
   runningMax: {
     flag: "async-running-max",
     variable: "EFFISSION_ASYNC_RUNNING_MAX",
-    about: "Asynchronous calls that a worker runs at once. One function gets at most a quarter, and always one",
+    about:
+      "Asynchronous calls that a worker runs at once, shared equally among functions. One gets at most a quarter, and at least one call",
     fallback: "256",
     parser: integer(1)
   }

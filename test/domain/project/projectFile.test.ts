@@ -132,12 +132,23 @@ describe("faults", () => {
     expect(specs.objects).toEqual([])
   })
 
-  it("warns of what does not work yet, and gives a scheduled function no route", () => {
-    const specs = one("handler: f.js", 'schedule: "0 3 * * *"', "async: { attempts: 5 }")
-    expect(specs.problems).toMatchObject([
-      { severity: "warning", line: 5, message: expect.stringContaining("async is not supported yet") }
+  it("gives a scheduled function no route", () => {
+    expect(objectsOf(one("handler: f.js", 'schedule: "0 3 * * *"'), "HTTPTrigger")).toEqual([])
+  })
+
+  it("makes each route of an async function asynchronous, and refuses a bad policy at its line", () => {
+    const specs = one("image: app", "route: [/a, /b]", "async: { attempts: 5, backoff: 2s, maxAge: 1h, onFailure: g }")
+    expect(objectsOf(specs, "HTTPTrigger").map(({ spec }) => spec.invocationMode)).toEqual(["async", "async"])
+    expect(objectsOf(specs, "Function")[0].spec.invocation).toEqual({
+      retry: { maxAttempts: 5, backoffBase: "2s" },
+      maxAge: "1h",
+      onFailure: { function: { type: "name", name: "g" } }
+    })
+    expect(objectsOf(one("handler: f.js", "async: true"), "Function")[0].spec.invocation).toBeDefined()
+    expect(objectsOf(one("handler: f.js", "async: false"), "Function")[0].spec.invocation).toBeUndefined()
+    expect(one("handler: f.js", "async:", "  maxAge: 2d").problems).toMatchObject([
+      { line: 5, message: expect.stringContaining("functions.f.async.maxAge must be a duration") }
     ])
-    expect(objectsOf(specs, "HTTPTrigger")).toEqual([])
   })
 
   it("makes a timer of a schedule, and refuses a bad one at its line", () => {

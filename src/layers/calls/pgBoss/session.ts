@@ -82,19 +82,24 @@ export interface Sessions {
   readonly promptly: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | QueueUnavailable>
 }
 
+export interface Place {
+  /** For messages: `in /some/folder`. */
+  readonly where: string
+  readonly open: Effect.Effect<Database, QueueUnavailable, Scope.Scope>
+}
+
 const REOPEN_MS = { least: 250, most: 5000 }
 
 /** Keeps a database open, once it is wanted, for as long as the Scope. While it is not, that is a problem. */
-export const keepOpen = Effect.fnUntraced(function* (
-  where: string,
-  open: Effect.Effect<Database, QueueUnavailable, Scope.Scope>,
-  atOnce: boolean
-) {
+export const keepOpen = Effect.fnUntraced(function* (locate: () => Place, atOnce: boolean) {
   const problems = yield* Problems
   const wanted = yield* Effect.makeLatch(atOnce)
   const tried = yield* Effect.makeLatch()
-  const explain = ({ message }: QueueUnavailable) => new QueueUnavailable({ message: `the queue ${where}: ${message}` })
-  const closed = explain(new QueueUnavailable({ message: "it has closed" }))
+  let place: Place | undefined
+  const placeOf = (): Place => (place ??= locate())
+  const explain = ({ message }: QueueUnavailable) =>
+    new QueueUnavailable({ message: `the queue ${placeOf().where}: ${message}` })
+  const closed = new QueueUnavailable({ message: "the queue has closed" })
   let isWanted = atOnce
   let current: { readonly session: Session; readonly connections: Effect.Semaphore } | QueueUnavailable = closed
   let nextLoss = yield* Deferred.make<never, QueueUnavailable>()
@@ -109,7 +114,7 @@ export const keepOpen = Effect.fnUntraced(function* (
   })
 
   const serve = Effect.gen(function* () {
-    const db = yield* open
+    const db = yield* placeOf().open
     const session = yield* Effect.raceFirst(start(db), db.lost)
     current = { session, connections: yield* Effect.makeSemaphore(db.connections) }
     pauseMs = REOPEN_MS.least
