@@ -1,7 +1,8 @@
 // Bundles the programs: one file loads several times faster than the modules it came from.
-import { copyFileSync, rmSync } from "node:fs"
+import { rmSync } from "node:fs"
 import { build } from "esbuild"
 import { writeNotices } from "./notices.js"
+import { copyPgliteFiles } from "./pglite.js"
 
 const common = {
   bundle: true,
@@ -70,10 +71,7 @@ const programs = [
 // Chunks are named after their content, so old ones would pile up and be published.
 rmSync("dist/bin", { recursive: true, force: true })
 const results = await Promise.all(programs.map((program) => build({ ...common, ...program, metafile: true })))
-// PGlite looks for these beside its code.
-for (const file of ["pglite.wasm", "pglite.data", "initdb.wasm"]) {
-  copyFileSync(`node_modules/@electric-sql/pglite/dist/${file}`, `dist/queue/${file}`)
-}
+await copyPgliteFiles("dist/queue")
 writeNotices(
   "dist/THIRD-PARTY-NOTICES.txt",
   results.flatMap(({ metafile }) => Object.keys(metafile.inputs))

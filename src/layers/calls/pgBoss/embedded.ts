@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope"
 import type { Db } from "pg-boss"
 import type { QueueUnavailable } from "../../../domain/calls/call.js"
 import { packageFile } from "../../util/packageFile.js"
-import type { Reply, Request } from "./bundles/pglite.js"
+import type { Reply, Request, Start } from "./bundles/pglite.js"
 import { attempt, type Database, inTransaction } from "./Database.js"
 import { lockFolder } from "./folderLock.js"
 import { checkFormat, FORMAT } from "./format.js"
@@ -15,9 +15,9 @@ import { checkFormat, FORMAT } from "./format.js"
 /** PGlite has no autovacuum, and every change to a call leaves a dead row in the way of the next. */
 const VACUUM_AFTER_STATEMENTS = 1000
 
-const startThread = (dataFolder: string) => {
+const startThread = (workerData: Start) => {
   // The host's own flags, such as --inspect or a loader, are not for this thread.
-  const thread = new Worker(packageFile("dist/queue/pglite.mjs"), { workerData: dataFolder, execArgv: [] })
+  const thread = new Worker(packageFile("dist/queue/pglite.mjs"), { workerData, execArgv: [] })
   let failure: Error | undefined
   let waiting: ((reply: Reply | Error) => void) | undefined
   const ended = new Promise<Error>((resolve) =>
@@ -86,7 +86,7 @@ export const openEmbedded = (folder: string): Effect.Effect<Database, QueueUnava
     }
     yield* checkFormat((yield* attempt(() => readFile(format, "utf8"))).trim())
     const { database } = yield* Effect.acquireRelease(
-      attempt(async () => Promise.resolve(startThread(data))),
+      attempt(async () => Promise.resolve(startThread({ folder: data, isNew }))),
       ({ close }) => Effect.promise(close)
     )
     yield* attempt(() => database.executeSql("SELECT 1"))

@@ -1,7 +1,13 @@
 /** Built into `dist/queue/pglite.mjs`. PGlite computes on the thread that calls it, so it gets one of its own. */
+import { readFileSync } from "node:fs"
 import { parentPort, workerData } from "node:worker_threads"
 import { PGlite } from "@electric-sql/pglite"
 import { messageOf } from "../../../../domain/util/thrown.js"
+
+export interface Start {
+  readonly folder: string
+  readonly isNew: boolean
+}
 
 /** One at a time. `null` closes the database. */
 export type Request = { readonly text: string; readonly values: Array<unknown> | undefined } | null
@@ -9,7 +15,10 @@ export type Reply = { readonly rows: Array<unknown> } | { readonly message: stri
 
 const SETTINGS = ["shared_buffers=32MB", "min_wal_size=32MB", "max_wal_size=128MB"]
 
-const database = await PGlite.create(workerData as string, {
+const { folder, isNew } = workerData as Start
+
+const database = await PGlite.create(folder, {
+  ...(isNew && { loadDataDir: new Blob([readFileSync(new URL("empty.tar.gz", import.meta.url))], { type: "application/gzip" }) }),
   startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ["-c", setting])]
 })
 
