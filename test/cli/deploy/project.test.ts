@@ -18,6 +18,13 @@ it("names the switch of a store that is off", async () => {
   expect(stderr).toMatch(/Package a has 1\.0 MiB, .* --set store\.enabled=true/)
 })
 
+it("names the switch of a worker that an asynchronous route needs", async () => {
+  const cluster = await fakeCluster()
+  const { code, stderr } = await cluster.run(tempFolder(project("a: { handler: f.js, async: true }")), "deploy")
+  expect([code, cluster.writes()]).toEqual([1, []])
+  expect(stderr).toMatch(/HTTPTrigger a is asynchronous, .* --set worker\.enabled=true/)
+})
+
 it("takes secrets from standard input, shows no value, and keeps one that is in use", async () => {
   const [cluster, folder] = [await fakeCluster(), tempFolder({ ...project(secretive("a")), ".env": "KEY=local" })]
   const valueOf = (name) => Buffer.from(cluster.named("Secret", `${name}-secrets`).data.KEY, "base64").toString()

@@ -18,7 +18,9 @@ const SETTINGS = ["shared_buffers=32MB", "min_wal_size=32MB", "max_wal_size=128M
 const { folder, isNew } = workerData as Start
 
 const database = await PGlite.create(folder, {
-  ...(isNew && { loadDataDir: new Blob([readFileSync(new URL("empty.tar.gz", import.meta.url))], { type: "application/gzip" }) }),
+  ...(isNew && {
+    loadDataDir: new Blob([readFileSync(new URL("empty.tar.gz", import.meta.url))], { type: "application/gzip" })
+  }),
   startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ["-c", setting])]
 })
 
