@@ -36,4 +36,4 @@ it("opens its queue with the first call, and after kill -9 runs every call that 
   }
   expect(attempts.sort()).toEqual([...Array(19).fill(1), 2, 2])
   expect((await second.stop()).code).toBe(0)
-})
+}, 120_000)

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest"
@@ -56,6 +57,36 @@ it("a call that is no call is dead, and holds up no other", async () => {
   await server.query(url, `UPDATE effission.job SET data = '{}' WHERE id = '${broken.id}'`)
   expect((await run(queue.take(whole.function, 1))).map(({ id }) => id)).toEqual([whole.id])
   expect(Option.getOrThrow(await run(queue.get(broken.id)))).toMatchObject({ state: "dead", deadReason: "undecodable" })
+})
+
+it("what format 1 stored is read whole", async () => {
+  const url = await server.newDatabase()
+  const { queue } = await open(url)
+  const fn = { namespace: "team", name: "f" }
+  await run(queue.take(fn, 1))
+  await server.query(url, readFileSync(new URL("format1.sql", import.meta.url), "utf8"))
+  expect(await server.query(url, "SELECT version FROM effission.version")).toEqual([{ version: 48 }])
+
+  const waiting = "11111111-1111-4111-8111-111111111111"
+  expect(await run(queue.enqueue(callTo(fn, { dedupKey: "k" })))).toEqual({ id: waiting, duplicate: true })
+  expect(await run(queue.take(fn, 5))).toMatchObject([
+    {
+      id: waiting,
+      attempt: 2,
+      depth: 1,
+      source: { kind: "HTTPTrigger", name: "t" },
+      cause: { reason: "http_500" },
+      request: { method: "PUT", target: "/a?b", headers: ["A", "1"], body: Buffer.from("hi") },
+      policy: { attemptsMax: 5, backoffBaseMs: 1, backoffCapMs: 2, jitter: false, ageMaxMs: 3, onFailure: "g" }
+    }
+  ])
+  expect(Option.getOrThrow(await run(queue.get("22222222-2222-4222-8222-222222222222")))).toMatchObject({
+    state: "dead",
+    deadReason: "http_4xx",
+    attempts: 1,
+    response: { status: 404, headers: { a: "b" }, body: Buffer.from("no"), truncated: false }
+  })
+  expect(await run(queue.records(""))).toEqual(new Map([["key", "value"]]))
 })
 
 it("a database of a later format is refused", async () => {

@@ -11,6 +11,7 @@ import type { Reply, Request, Start } from "./bundles/pglite.js"
 import { attempt, type Database, inTransaction } from "./Database.js"
 import { lockFolder } from "./folderLock.js"
 import { checkFormat, FORMAT } from "./format.js"
+import { statements } from "./statements.js"
 
 /** PGlite has no autovacuum, and every change to a call leaves a dead row in the way of the next. */
 const VACUUM_AFTER_STATEMENTS = 1000
@@ -42,9 +43,13 @@ const startThread = (workerData: Start) => {
 
   // There is one connection, so a transaction must have it to itself.
   let last: Promise<unknown> = Promise.resolve()
-  let statements = 0
+  // Soon after the start too, or a queue that is only ever open briefly would get none.
+  let untilVacuum = VACUUM_AFTER_STATEMENTS / 10
   const vacuumIfDue = async (): Promise<void> => {
-    if (++statements % VACUUM_AFTER_STATEMENTS === 0) await direct.executeSql("VACUUM (ANALYZE)").catch(() => {})
+    if (--untilVacuum > 0) return
+    untilVacuum = VACUUM_AFTER_STATEMENTS
+    // It is only upkeep. A database that is broken fails the next statement too.
+    await direct.executeSql(statements.vacuum).catch(() => {})
   }
   const inTurn = <A>(work: () => Promise<A>): Promise<A> => {
     const result = last.then(work)

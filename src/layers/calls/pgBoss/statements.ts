@@ -41,6 +41,7 @@ export const statements = {
     CREATE TABLE IF NOT EXISTS ${SCHEMA}.format AS SELECT ${format} AS version`,
   /** For the only owner of a database, whose running calls are those of a process that has ended. */
   recover: `UPDATE ${JOBS} SET state = 'retry', output = '${JSON.stringify({ cause: WORKER_LOST })}' WHERE state = 'active'`,
+  vacuum: `VACUUM (ANALYZE) ${JOBS} (id, name, state, blocked, start_after), ${SCHEMA}.record, ${SCHEMA}.queue`,
 
   get: `SELECT json_strip_nulls(json_build_object(${SUMMARY}, 'response', output -> 'response')) AS call
     FROM ${JOBS} WHERE id = $1 AND ${KEPT}`,
