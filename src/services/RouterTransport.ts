@@ -4,8 +4,8 @@ import type { CallControl, Caller } from "../domain/routing/exchange.js"
 import type { Refusal } from "../domain/routing/refusal.js"
 import type { RouterService } from "./Router.js"
 
-/** `public` serves triggers, health and login; `internal` serves `/fission-function/…`. */
-export type Listener = "public" | "internal"
+/** `public` serves triggers, health and login; `internal` serves `/fission-function/…`; `peers` neither. */
+export type Listener = "public" | "internal" | "peers"
 
 /** What our listeners need of a router, to stream through it. It is no part of the library. */
 export class RouterTransport extends Context.Tag("effission/RouterTransport")<

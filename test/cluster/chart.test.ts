@@ -111,7 +111,7 @@ it("runs a worker on a volume, or several on PostgreSQL, and tells routers and t
   const alone = await render({ standalone: true })
   expect(workerOf(alone, "Deployment").spec.strategy).toEqual({ type: "Recreate" })
   expect(workerOf(alone, "PersistentVolumeClaim").metadata.annotations).toEqual({ "helm.sh/resource-policy": "keep" })
-  expect(workerOf(alone, "NetworkPolicy").spec.ingress.map(({ from }) => from.length)).toEqual([1, 1])
+  expect(workerOf(alone, "NetworkPolicy").spec.ingress.map(({ from }) => from.length)).toEqual([1, 1, 1])
   expect(JSON.stringify(workerOf(alone, "Role"))).not.toContain("secrets")
   for (const component of ["router", "executor"]) {
     expect(envOf(alone, component).EFFISSION_WORKER_URL).toBe("http://prod-effission-worker.effission")

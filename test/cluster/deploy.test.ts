@@ -173,3 +173,30 @@ it("follows a build's log, builds once, and keeps the old code when a build fail
   expect((await site.call("/app")).body).toBe(id)
   expect(await team.get("packages")).toMatchObject([{ status: { buildstatus: "succeeded" } }])
 })
+
+it("keeps an accepted call over a killed worker, and shows a tenant its own calls", async () => {
+  const team = await useTenant(site, "async")
+  const code = `let isMended = false
+module.exports = async ({ request: { query } }) => ({ status: (isMended ||= "mend" in query) ? 200 : 400, body: "seen" })`
+  const [pkg, fn, route] = team.fn("job", code, { concurrency: 1, invocation: {} })
+  const env = { KUBECONFIG: await deployerOf(team) }
+  const calls = async (...args) => (await startCommand(["calls", ...args, "-n", team.name], { env }).ended).both
+  // With no Environment yet, the call must wait in the queue.
+  await team.apply(pkg, fn, route)
+  const { headers } = await eventually("a call is accepted", async () => {
+    const answer = await team.call("job", { headers: { "x-fission-invoke-mode": "async" } })
+    return answer.status === 202 && answer
+  })
+  const [{ metadata }] = await site.pods("worker")
+  await kubectl("-n", site.name, "delete", "pod", metadata.name, "--grace-period=0", "--force")
+  await team.apply(team.environment())
+  const isIn = (state) => async () => JSON.parse((await site.call(headers.location)).body).state === state
+  await eventually("it is dead", isIn("dead"))
+
+  expect(await calls("list")).toMatch(
+    new RegExp(`${headers["x-fission-invocation-id"]} +${team.name}/job +dead .*http_400`)
+  )
+  expect((await team.call("job?mend")).status).toBe(200)
+  expect(await calls("retry", "job")).toBe("Queued 1 dead call again.\n")
+  await eventually("it has succeeded", isIn("succeeded"))
+})

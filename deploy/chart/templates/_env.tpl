@@ -114,6 +114,7 @@ AWS_SECRET_ACCESS_KEY: { secretKeyRef: { name: {{ quote . }}, key: secretAccessK
 {{- $worker := include "effission.values" (list . "worker") | fromJson -}}
 {{ include "effission.env.executorClient" . }}
 {{ include "effission.env.workerTriggers" . }}
+EFFISSION_PEER_PORT: "8889"
 GRACEFUL_SHUTDOWN_TIMEOUT: {{ int $worker.drainSeconds }}s
 {{- with $worker.postgres.existingSecret }}
 EFFISSION_QUEUE_URL: { secretKeyRef: { name: {{ quote . }}, key: {{ quote $worker.postgres.key }} } }

@@ -49,6 +49,7 @@ volumes:
 
 {{- define "effission.pod.worker" -}}
 {{- $worker := include "effission.values" (list . "worker") | fromJson }}
+ports: [{ name: peers, containerPort: 8889 }]
 {{- if not $worker.postgres.existingSecret }}
 exclusive: true
 volumeMounts: [{ name: queue, mountPath: /queue }]

@@ -31,6 +31,8 @@ spec:
       from: {{ concat $own (list (dict "namespaceSelector" dict "podSelector" $pods)) $store.from | toJson }}
     {{- else if eq $component "worker" }}
       from: {{ toJson $own }}
+    - ports: [{ port: 8889 }]
+      from: {{ toJson $own }}
     {{- else }}
     - ports: [{ port: 8889 }]
       from: {{ concat $own $policy.internalFrom | toJson }}

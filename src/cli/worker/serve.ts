@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import { PROBE_ID } from "../../domain/calls/workerApi.js"
+import { servePeers } from "../../http/router/serve.js"
 import { serveWorker } from "../../http/worker/serve.js"
 import { DeliveryLive } from "../../layers/calls/Delivery.js"
 import { PgBossCallQueue } from "../../layers/calls/PgBossCallQueue.js"
@@ -35,7 +36,7 @@ const queueFolder = Effect.gen(function* () {
   return yield* new CommandFailed({ message })
 })
 
-/** To the executor it is one more router, so its calls count against the same limits. It takes none from outside. */
+/** To the executor it is one more router, so its calls count against the same limits. */
 const Services = (folder: string) =>
   Layer.merge(MetricsLive, DiagnosisLive).pipe(
     Layer.provideMerge(RouterLive),
@@ -55,7 +56,9 @@ const watchQueue = Effect.gen(function* () {
 const work = Effect.gen(function* () {
   const readiness = yield* Readiness
   yield* watchQueue
-  const port = yield* serveWorker(yield* read(portSettings))
+  const { host, peerPort, ...given } = yield* read({ ...portSettings, ...workerSettings })
+  yield* servePeers({ host, port: peerPort })
+  const port = yield* serveWorker({ host, port: given.port })
   readiness.set("listening", true)
   yield* Effect.addFinalizer(() => Effect.sync(() => readiness.set("listening", false)))
   yield* Effect.logInfo(`the worker listens on port ${port}`)

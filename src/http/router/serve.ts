@@ -28,19 +28,10 @@ const drain = ({ server, connections }: RouterServer): Effect.Effect<void> =>
     for (const connection of connections.values()) connection.retire()
   })
 
-/**
- * Listens until the Scope closes. Then readiness fails, the ports close, and calls in flight get the grace period to
- * finish; it ends as soon as they have.
- */
-export const serveRouter = ({
-  host,
-  port,
-  internalPort
-}: Where & { readonly internalPort?: number | undefined }): Effect.Effect<
-  RouterPorts,
-  ListenFailed | ConfigError.ConfigError,
-  Router | Scope.Scope
-> =>
+type Serving = Effect.Effect<RouterPorts, ListenFailed | ConfigError.ConfigError, Router | Scope.Scope>
+type Ports = Where & { readonly internalPort?: number | undefined }
+
+const serve = ({ host, port, internalPort }: Ports, main: Listener, mainFlag: string): Serving =>
   Effect.gen(function* () {
     const router = yield* RouterTransport
     const readiness = yield* Effect.serviceOption(Readiness)
@@ -56,7 +47,7 @@ export const serveRouter = ({
       return listen(made.server, { host, port }, flag)
     }
     const ports = {
-      port: yield* open("public", port, "--port"),
+      port: yield* open(main, port, mainFlag),
       internalPort: internalPort === undefined ? undefined : yield* open("internal", internalPort, "--internal-port")
     }
     if (Option.isSome(peers)) peers.value.listening(host, ports.port)
@@ -74,3 +65,12 @@ export const serveRouter = ({
     yield* Scope.addFinalizer(yield* Effect.scope, Effect.flatten(Effect.forkDaemon(shutDown)))
     return ports
   }).pipe(Effect.provideServiceEffect(RouterTransport, routerTransport))
+
+/**
+ * Listens until the Scope closes. Then readiness fails, the ports close, and calls in flight get the grace period to
+ * finish; it ends as soon as they have.
+ */
+export const serveRouter = (ports: Ports): Serving => serve(ports, "public", "--port")
+
+/** The same for a worker, which may hold a function's only slot when the executor goes: it serves routers alone. */
+export const servePeers = (where: Where): Serving => serve(where, "peers", "--peer-port")

@@ -74,6 +74,7 @@ export class Dispatcher {
   dispatch(call: Call, listener: Listener): void {
     const { caller, incoming } = call
     if (incoming.peer !== undefined) return answerPeer(this.context, call, this.retired)
+    if (listener === "peers") return call.refuse(refusal("route_not_found", "this port is for routers only"))
     const target = parseTarget(caller.target)
     if (target === undefined) return call.refuse(refusal("bad_request", "the request's path is malformed"))
     const host = target.authority ?? incoming.host ?? ""

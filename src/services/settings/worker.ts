@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { httpUrl } from "./executor.js"
-import { type Parser, type Settings, text } from "./Setting.js"
+import { integer, type Parser, type Settings, text } from "./Setting.js"
 
 const optionalUrl: Parser<URL | undefined> = {
   ...httpUrl,
@@ -25,5 +25,12 @@ export const workerSettings = {
     about: "The folder in which a single worker keeps asynchronous calls, in place of EFFISSION_QUEUE_URL",
     fallback: "",
     parser: { ...text, placeholder: "path" }
+  },
+  peerPort: {
+    flag: "peer-port",
+    variable: "EFFISSION_PEER_PORT",
+    about: "Where routers hand on calls for the worker's slots while there is no executor. 0 takes any free port",
+    fallback: "0",
+    parser: integer(0, 65535)
   }
 } satisfies Settings

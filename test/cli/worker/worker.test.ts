@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { build } from "esbuild"
 import { expect, it, onTestFinished } from "vitest"
-import { runCommand } from "../../support/command.js"
+import { freePort, runCommand } from "../../support/command.js"
 import { makeGate, nodeFunction, probe, project } from "../../support/dev.js"
 import { tempFolder } from "../../support/folder.js"
 import { needs } from "../../support/interpreters.js"
@@ -70,6 +70,7 @@ it("on a folder, shares a function's slots with a router, and keeps its calls ov
   ]
   expect(summary(answers)).toEqual({ failures: [], pods: 1, peak: 1 })
 
+  const peerPort = await freePort()
   const gate = makeGate()
   const running = await submit(gate.query)
   await gate.reached()
@@ -81,9 +82,15 @@ it("on a folder, shares a function's slots with a router, and keeps its calls ov
   expect(await router.call("/later")).toMatchObject({ status: 503, body: { reason: "queue_unavailable" } })
   expect((await router.call("/job")).status).toBe(200)
 
-  await split.worker(queue)
+  await split.worker({ ...queue, EFFISSION_PEER_PORT: `${peerPort}` })
   expect([(await succeeded(running)).attempts, (await succeeded(storedMeanwhile)).attempts]).toEqual([1, 1])
-}, 120_000)
+
+  // The worker has the only slot now.
+  await succeeded(await submit())
+  executor.child.kill("SIGSTOP")
+  expect((await router.call("/job")).status).toBe(200)
+  expect((await fetch(`http://127.0.0.1:${peerPort}/job`)).status).toBe(404)
+}, 180_000)
 
 it("loses no accepted call to kill -9 of the router, a worker and a pod, or to PostgreSQL's crash", async (context) => {
   needs(context, "postgres")
