@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { PoolState } from "../domain/conditions/function.js"
 import type { ObjectName } from "../domain/objects/schemas.js"
+import type { Blueprint } from "../domain/workload/pod.js"
 
 /** What the ledger knows of one Function, for its conditions. */
 export class PoolStates extends Context.Tag("effission/PoolStates")<
@@ -14,5 +15,9 @@ export class PoolStates extends Context.Tag("effission/PoolStates")<
      * Cold starts are `PoolView`'s. The listener must not call back.
      */
     readonly subscribe: (listener: (fn: ObjectName) => void) => Effect.Effect<void, never, Scope.Scope>
+    /** Has the step run, while the Scope is open, between a pod's load and its first call. */
+    readonly beforeServing: (step: (loaded: Blueprint) => Effect.Effect<void>) => Effect.Effect<void, never, Scope.Scope>
+    /** Runs those steps. */
+    readonly loaded: (blueprint: Blueprint) => Effect.Effect<void>
   }
 >() {}

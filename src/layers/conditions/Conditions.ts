@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { builderOf } from "../../domain/builds/inputs.js"
 import { environmentConditions } from "../../domain/conditions/environment.js"
-import { afterStart, functionConditions, type Trial } from "../../domain/conditions/function.js"
+import { afterStart, functionConditions, revisionOf, type Trial } from "../../domain/conditions/function.js"
 import { packageConditions } from "../../domain/conditions/package.js"
 import { triggerConditions } from "../../domain/conditions/trigger.js"
 import type { Condition } from "../../domain/objects/conditions.js"
@@ -13,6 +13,8 @@ import { type CatalogObject, type Kind, type ObjectName, type ObjectRef, refOf }
 import type { PoolEvent } from "../../domain/observe/events.js"
 import { OWN_PATHS } from "../../domain/routing/route.js"
 import { Traffic } from "../../domain/routing/Traffic.js"
+import { isDeployed } from "../../domain/workload/executorType.js"
+import type { Blueprint } from "../../domain/workload/pod.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { PoolStates } from "../../services/PoolStates.js"
@@ -29,6 +31,8 @@ import { Survey } from "./Survey.js"
 
 /** A survey costs no request. */
 const SURVEY_MS = 1000
+/** The longest that a call waits for its Function's `Ready` to be written. */
+const PUBLISH_MS = 1000
 
 const refTo = (kind: Kind, { namespace, name }: ObjectName): ObjectRef => ({ kind, namespace, name })
 
@@ -62,7 +66,7 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
         return []
     }
   }
-  const review = yield* makePublisher(wantedOf, (ref) => faultOf(ref) !== undefined, yield* followApplies)
+  const { review, publish } = yield* makePublisher(wantedOf, (ref) => faultOf(ref) !== undefined, yield* followApplies)
   // The routers' own table, so that the verdict is theirs.
   const routes = new Routes((name) => review(refTo("HTTPTrigger", name)), new Traffic(), OWN_PATHS)
 
@@ -76,9 +80,22 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
     review(refOf(fn), true)
   }
 
+  /**
+   * `fission function update` reads and replaces a Function with no retry, and scripts run it right after a first call.
+   * So `Ready` is written before that call, where a pod takes seconds to start anyway.
+   */
+  const noteLoad = ({ fn, revision }: Blueprint): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      const pool = states.of(fn.metadata)
+      if (!isDeployed(fn) || pool === undefined || revisionOf(pool) !== revision.id) return Effect.void
+      trials.set(fn.metadata, afterStart(undefined, fn, pool, undefined, lookup))
+      return Effect.ignore(Effect.timeout(publish(refOf(fn)), PUBLISH_MS))
+    })
+
   const takeSurvey = Effect.sync(() => survey.take(problems.list(), pools.status()))
   yield* takeSurvey
   yield* (yield* PoolView).subscribe(noteStart)
+  yield* states.beforeServing(noteLoad)
   yield* states.subscribe((fn) => review(refTo("Function", fn)))
   yield* catalog.subscribe((changes) => {
     routes.apply(changes)

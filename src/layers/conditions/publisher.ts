@@ -35,7 +35,7 @@ const readyIn = (conditions: ReadonlyArray<Condition>): Condition | undefined =>
   conditions.find(({ type }) => type === "Ready")
 
 /**
- * Gives the function that asks for an object to be looked at. That costs no request unless its conditions differ.
+ * `review` asks for an object to be looked at. That costs no request unless its conditions differ.
  * `isInvalid` says whether an object that the Catalog lacks exists all the same. `quietMs` says how much longer
  * an object should be left alone, unless someone waits for it.
  */
@@ -137,11 +137,17 @@ export const makePublisher = Effect.fnUntraced(function* (
     })
   )
 
-  return (ref: ObjectRef, urgent = false): void => {
+  const enter = (ref: ObjectRef, urgent: boolean): string => {
     const key = describeRef(ref)
     const entry = entries.get(key) ?? { ref, urgent, alarm: timers.alarm(() => review(key)) }
     entry.urgent ||= urgent
     entries.set(key, entry)
-    review(key)
+    return key
+  }
+
+  return {
+    review: (ref: ObjectRef, urgent = false): void => review(enter(ref, urgent)),
+    /** Makes one attempt at once, and waits for it. */
+    publish: (ref: ObjectRef): Effect.Effect<void> => Effect.ignore(Effect.suspend(() => write(false)(enter(ref, true))))
   }
 })

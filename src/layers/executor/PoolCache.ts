@@ -149,9 +149,16 @@ const make = Effect.gen(function* () {
     const blocked = [...pool.starter.starts].find((start) => start.blocked !== undefined)?.blocked
     return { definition: pool.definition, serving: pool.readyCount > 0, blocked }
   }
+  const steps = new Set<PoolStates["Type"]["loaded"]>()
+  const states: PoolStates["Type"] = {
+    of: stateOf,
+    subscribe: changed.subscribe,
+    beforeServing: (step) => Effect.acquireRelease(Effect.sync(() => steps.add(step)), () => Effect.sync(() => steps.delete(step))),
+    loaded: (blueprint) => Effect.forEach(steps, (step) => step(blueprint), { discard: true })
+  }
   return Context.make(PoolCache, cache).pipe(
     Context.add(PoolLedger, ledger),
-    Context.add(PoolStates, { of: stateOf, subscribe: changed.subscribe }),
+    Context.add(PoolStates, states),
     Context.add(PoolView, { functions, subscribe: events.subscribe })
   )
 })

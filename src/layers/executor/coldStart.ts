@@ -11,6 +11,7 @@ import type { Pod } from "../../domain/workload/pod.js"
 import { Leadership } from "../../services/Leadership.js"
 import { PodListers } from "../../services/PodListers.js"
 import type { ColdStart } from "../../services/PoolCache.js"
+import { PoolStates } from "../../services/PoolStates.js"
 import { type StartProgress, WarmPools } from "../../services/WarmPools.js"
 
 const transient = (message: string): PodUnavailable => new PodUnavailable({ permanent: false, message })
@@ -29,6 +30,7 @@ export const makeColdStart: Effect.Effect<
   const pools = yield* WarmPools
   const listers = yield* PodListers
   const leadership = yield* Leadership
+  const states = yield* Effect.serviceOption(PoolStates)
 
   return (start) => {
     const { blueprint, trace, timeoutMs } = start
@@ -53,6 +55,7 @@ export const makeColdStart: Effect.Effect<
       )
       start.claimed()
       yield* Effect.withSpan(pools.specialize(claimed, blueprint, progress), "specialize", { captureStackTrace: false })
+      if (Option.isSome(states)) yield* states.value.loaded(blueprint)
     })
 
     const timedOut = (): StartError =>

@@ -38,12 +38,12 @@ export const cluster = Effect.gen(function* () {
       )
       const context = yield* Layer.buildWithScope(layer, scope)
       yield* wait(100)
-      const call = (name) =>
-        Context.get(context, Executor).withLease(find("Function", name).metadata, () => Effect.void)
+      const call = (name, use = Effect.void) =>
+        Context.get(context, Executor).withLease(find("Function", name).metadata, () => use)
       return {
         problems: Context.get(context, Problems),
         begin: (name) => Effect.fork(call(name)),
-        call: (name) => Effect.zipLeft(runToEnd(Effect.either(call(name)), 100), wait(20)),
+        call: (name, use = undefined) => Effect.zipLeft(runToEnd(Effect.either(call(name, use)), 100), wait(20)),
         stop: Scope.close(scope, Exit.void)
       }
     })
