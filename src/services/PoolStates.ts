@@ -16,7 +16,9 @@ export class PoolStates extends Context.Tag("effission/PoolStates")<
      */
     readonly subscribe: (listener: (fn: ObjectName) => void) => Effect.Effect<void, never, Scope.Scope>
     /** Has the step run, while the Scope is open, between a pod's load and its first call. */
-    readonly beforeServing: (step: (loaded: Blueprint) => Effect.Effect<void>) => Effect.Effect<void, never, Scope.Scope>
+    readonly beforeServing: (
+      step: (loaded: Blueprint) => Effect.Effect<void>
+    ) => Effect.Effect<void, never, Scope.Scope>
     /** Runs those steps. */
     readonly loaded: (blueprint: Blueprint) => Effect.Effect<void>
   }

@@ -5,7 +5,7 @@ import { readFileSync, symlinkSync } from "node:fs"
 import { createServer } from "node:http"
 import { join, resolve } from "node:path"
 import { json } from "node:stream/consumers"
-import { expect, it, onTestFailed, onTestFinished } from "vitest"
+import { expect, it, onTestFinished } from "vitest"
 import { runCommand } from "../support/command.js"
 import { tempFolder, writeFiles } from "../support/folder.js"
 import { fissionFunction } from "../support/manifests.js"
@@ -64,12 +64,19 @@ it.skipIf(whyNoChart)("takes over from Fission, goes back, and takes over for go
   const site = { name: "effission", call: (path, options) => call(router + path, options) }
   const team = tenant(site, unique("e2e-takeover"))
   const unserved = unique("e2e-unserved")
-  onTestFailed(async () => {
-    console.log(await kubectl("get", "pods,deployments,services", "-A", "--show-labels"))
-    console.log(await kubectl("-n", "fission", "logs", "-l", "!none", "--prefix", "--tail=25").catch(String))
-  })
+  const explain = async () => {
+    const logs = (namespace) =>
+      kubectl("-n", namespace, "logs", "-l", "!none", "--all-containers", "--prefix", "--tail=15", "--ignore-errors")
+    const objects = [
+      kubectl("get", "pods,deployments,services", "-A"),
+      team.kubectl("describe", "packages"),
+      team.kubectl("events")
+    ]
+    for (const text of [...objects, logs("fission"), logs(team.name)].map((it) => it.catch(String)))
+      console.log(await text)
+  }
   onTestFinished(async ({ task }) => {
-    if (task.result?.state === "fail") console.log(await team.kubectl("get", "pods,deployments,events"))
+    if (task.result?.state === "fail") await explain()
     await uninstallFission()
     await Promise.all([team.remove(), kubectl("delete", "namespace", unserved, "--wait=false")])
   }, 120_000)

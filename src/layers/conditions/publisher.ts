@@ -148,6 +148,7 @@ export const makePublisher = Effect.fnUntraced(function* (
   return {
     review: (ref: ObjectRef, urgent = false): void => review(enter(ref, urgent)),
     /** Makes one attempt at once, and waits for it. */
-    publish: (ref: ObjectRef): Effect.Effect<void> => Effect.ignore(Effect.suspend(() => write(false)(enter(ref, true))))
+    publish: (ref: ObjectRef): Effect.Effect<void> =>
+      Effect.ignore(Effect.suspend(() => write(false)(enter(ref, true))))
   }
 })

@@ -153,7 +153,11 @@ const make = Effect.gen(function* () {
   const states: PoolStates["Type"] = {
     of: stateOf,
     subscribe: changed.subscribe,
-    beforeServing: (step) => Effect.acquireRelease(Effect.sync(() => steps.add(step)), () => Effect.sync(() => steps.delete(step))),
+    beforeServing: (step) =>
+      Effect.acquireRelease(
+        Effect.sync(() => steps.add(step)),
+        () => Effect.sync(() => steps.delete(step))
+      ),
     loaded: (blueprint) => Effect.forEach(steps, (step) => step(blueprint), { discard: true })
   }
   return Context.make(PoolCache, cache).pipe(

@@ -35,6 +35,17 @@ export const installFission = async (defaultNamespace: string) => {
   await useCrds("-k", join(source, "crds/v1"))
   await createNamespace("fission")
   await provideVolume("fission", "fission-storage-pvc")
+  // This cluster checks who may set an owner, as few do, and the chart lacks that right.
+  const inNamespace = ["fission-owners", "-n", defaultNamespace]
+  const owners = "--resource=functions.fission.io/finalizers,environments.fission.io/finalizers"
+  await kubectl("create", "role", ...inNamespace, "--verb=update", owners)
+  await kubectl(
+    "create",
+    "rolebinding",
+    ...inNamespace,
+    "--role=fission-owners",
+    "--group=system:serviceaccounts:fission"
+  )
   const chart = join(source, "charts/fission-all")
   await run("helm", ["install", "fission", chart, "-n", "fission", "--wait", "--set-json", JSON.stringify(values)])
 }

@@ -250,11 +250,17 @@ it.scoped("leaves a Function alone while `fission spec apply` goes from its Pack
 )
 
 it.scoped.each([
-  ["is written before a newdeploy function's first call, so that no update after it meets the write", 300, "True Available"],
+  [
+    "is written before a newdeploy function's first call, so that no update after it meets the write",
+    300,
+    "True Available"
+  ],
   ["holds that call up for only a second", 60_000, "Unknown NotLoaded"]
 ])("Ready %s", ([, delayMs, expected]) =>
   Effect.gen(function* () {
-    const { executor, ready, server } = yield* deployed({ InvokeStrategy: { ExecutionStrategy: { ExecutorType: "newdeploy" } } })
+    const { executor, ready, server } = yield* deployed({
+      InvokeStrategy: { ExecutionStrategy: { ExecutorType: "newdeploy" } }
+    })
     server.intercept = ({ method }, proceed) => (method === "PATCH" ? Effect.delay(proceed, delayMs) : proceed)
     expect(yield* yield* executor.call("f", Effect.sync(ready))).toBe(expected)
   })
