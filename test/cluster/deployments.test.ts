@@ -1,5 +1,6 @@
 /** `newdeploy` and `container` functions, through the chart with two routers. */
 import { afterAll, beforeAll, expect, it } from "vitest"
+import { fissionsDeployment } from "../support/fissionObjects.js"
 import { ociPackage } from "../support/manifests.js"
 import { LOGIN, pullSecret, startRegistry } from "../support/registry.js"
 import { NODE_IP } from "./support/fission.js"
@@ -16,6 +17,7 @@ const site = useInstallation("deployments", {
   newdeploy: on,
   container: on,
   conditions: on,
+  takeover: "alone",
   fetcher: { insecureRegistries: registry ? [registry.host] : [] }
 })
 const team = tenant(site, unique("e2e-deployments-team"))
@@ -165,3 +167,45 @@ it.runIf(ownCluster)("pulls an OCI package by digest, with a pull Secret, for po
   const answers = await Promise.all(types.map((type) => team.call(`oci-${type}`)))
   expect(answers.map(({ body }) => body)).toEqual(["pulled", "pulled"])
 })
+
+it.concurrent(
+  "serves from a Deployment that Fission left until the function changes, and frees its deletion",
+  async ({ onTestFinished }) => {
+    const old = tenant(site, unique("e2e-left"))
+    onTestFinished(old.remove)
+    const version = (name) =>
+      old
+        .fn("left", "", {
+          ...specOf("container", { MinScale: 1 }),
+          secrets: [],
+          podspec: { containers: [server(name, 8080)] }
+        })
+        .slice(1)
+    const answer = async () => JSON.parse((await old.call("left")).body)
+    const fissions = () => old.get("deployments,services", "-l", "functionName=left,!effission/installation")
+    await old.create()
+    await old.apply(version("one"))
+    await old.kubectl(
+      "patch",
+      "function",
+      "left",
+      "--type=merge",
+      `-p={"metadata":{"finalizers":["fission.io/function-cleanup"]}}`
+    )
+    const { status: _, ...made } = fissionsDeployment(await old.get("function", "left"))
+    await old.apply(made, {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: made.metadata,
+      spec: { ports: [{ port: 80 }] }
+    })
+    await old.kubectl("rollout", "status", "deployment", made.metadata.name)
+    await old.enable()
+    expect(await eventually("it answers", async () => (await answer()).pod)).toContain("container-left-")
+
+    await old.apply(version("two"))
+    await eventually("the new version answers", async () => (await answer()).version === "two")
+    await eventually("Fission's objects are gone", async () => (await fissions()).length === 0)
+    await old.kubectl("delete", "function", "left", "--timeout=20s")
+  }
+)

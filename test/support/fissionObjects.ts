@@ -20,9 +20,10 @@ export const fissionsDeployment = ({ metadata: { name, uid, namespace = "default
     { name: "fetcher", image: "fetcher", command }
   ]
   return {
+    apiVersion: "apps/v1",
     kind: "Deployment",
     metadata: { namespace, name: `${executorType}-${name}-${namespace}-0123`, labels },
-    spec: { replicas, template: { metadata: { labels }, spec: { containers } } },
+    spec: { replicas, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } },
     status: { replicas, updatedReplicas: replicas }
   }
 }

@@ -39,7 +39,7 @@ const named = (kind, name, metadata = {}) => ({ kind, metadata: { name, ...metad
 const check = (objects, server = fakeApiServer()) => {
   const specs = noSpecs()
   for (const it of objects) {
-    if (it.apiVersion) addObject(specs, it.kind, originOf(it.kind, it), it)
+    if (it.apiVersion === "fission.io/v1") addObject(specs, it.kind, originOf(it.kind, it), it)
     else server.put(it)
   }
   return Effect.map(Effect.provide(takeoverProblems(specs.objects), server.layer()), (problems) =>

@@ -1,6 +1,7 @@
 /** One look at a function's Deployment. `docs/executor-types.md` describes the rules. */
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { noPod } from "../../../domain/conditions/noPod.js"
 import { sizeDeployment } from "../../../domain/deployments/sizing.js"
 import { isQuotaFull } from "../../../domain/kubernetes/deploymentView.js"
 import type { PodFault } from "../../../domain/kubernetes/podView.js"
@@ -46,9 +47,12 @@ const faultOf = (state: FunctionDeployment, { now, wakeAt }: Surroundings): PodF
   }
 }
 
+/** Another Deployment would only need more. */
+const lacksRoom = ({ message }: PodFault): boolean => /^(QuotaExceeded|Unschedulable)$/.test(noPod(message).reason)
+
 const explain = (state: FunctionDeployment, fault: PodFault | undefined, { report, replace }: Surroundings): void => {
   // Fission's pods need its account, its Secret and its fetcher's image, any of which may have gone with it.
-  if (fault !== undefined && state.fissions && state.declared) return replace(fault.message)
+  if (fault && state.fissions && state.declared && !lacksRoom(fault)) return replace(fault.message)
   report(fault?.message)
   if (fault?.hopeless) state.fail(fault.message, true)
   const runs = state.current.some(({ use, view }) => use === "free" && view.since < Infinity)
@@ -156,12 +160,12 @@ export const makeReconcile = (api: KubeClient, takeover: Takeover) => {
     state.noteScale()
     const { fissions } = state
     if (fissions === undefined) return yield* manage(state, around, failures)
+    if (state.latest !== undefined) yield* writes.adoption(state)
     if (takeover === "beside") yield* share(state, around)
     else if (state.declared || (fissions.view.adoption ?? fissions.adopted)) yield* manage(state, around, failures)
     else {
       const why = fissions.failure ?? "no Function that is served here has it"
       around.report(state.seen && `is Fission's, and serves nothing, since ${why}. Delete it, its HPA and its Service`)
     }
-    if (state.latest !== undefined) yield* writes.adoption(state)
   })
 }

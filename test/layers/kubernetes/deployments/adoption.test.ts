@@ -205,6 +205,16 @@ it.scoped("when Fission's can make no more pods, those that it has serve until o
   })
 )
 
+it.scoped("is kept when a further pod only lacks room", () =>
+  Effect.gen(function* () {
+    const { ours, server, problems } = yield* takeOver("alone", newdeploy(), left(newdeploy(), 1))
+    server.edit(server.made, { spec: { replicas: 2 } })
+    server.put(podOf(server.made, 2, { conditions: [{ type: "PodScheduled", status: "False", message: "full" }] }))
+    yield* pass(2_000)
+    expect([ours(), problems()]).toMatchObject([undefined, [{ message: "its pods cannot be scheduled: full" }]])
+  })
+)
+
 it.scoped("a Deployment of Fission's that is deleted is replaced by ours", () =>
   Effect.gen(function* () {
     const { ours, server } = yield* takeOver("alone", newdeploy(), left(newdeploy(), 1))
