@@ -50,7 +50,7 @@ const tickLog = async () => {
   await once(server.listen(0, NODE_IP), "listening")
   onTestFinished(() => void server.close())
   const code = `module.exports = async ({ request }) => {
-    const body = JSON.stringify({ scheduled: request.headers["x-fission-timer-scheduled"], at: Date.now() })
+    const body = JSON.stringify({ scheduled: request.headers["x-fission-timer-scheduled-time"], at: Date.now() })
     await fetch("http://${NODE_IP}:${server.address().port}", { method: "POST", body })
     return { status: 200 }
   }`

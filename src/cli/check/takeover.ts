@@ -8,7 +8,7 @@ import { lookupIn } from "../../domain/specs/inspect.js"
 import type { Entry } from "../../domain/specs/specFile.js"
 import { componentsOf } from "../../domain/takeover/components.js"
 import { installationProblems } from "../../domain/takeover/installation.js"
-import { shutsUsOut, unadoptable, undeletable, unreachable } from "../../domain/takeover/leftovers.js"
+import { shutsUsOut, unadoptable, undeletable, unpullable, unreachable } from "../../domain/takeover/leftovers.js"
 import { listAll } from "./listAll.js"
 
 const FISSIONS_CHART = "chart,svc"
@@ -38,7 +38,7 @@ export const takeoverProblems = Effect.fnUntraced(
       ...policies.flatMap(shutsUsOut),
       ...deployments.flatMap((deployment) => unadoptable(deployment, lookup)),
       ...entries.flatMap(({ value, raw }) => {
-        if (value.kind === "Package") return unreachable(value, hosts, names)
+        if (value.kind === "Package") return [...unreachable(value, hosts, names), ...unpullable(value, all)]
         return value.kind === "Function" ? undeletable(raw as ApiObject, all) : []
       })
     ]

@@ -36,6 +36,10 @@ function* executor(fissions: Component, ours: Ours): Iterable<Finding> {
       "takes on namespaces at run time: set scope=cluster and label them. FissionTenants are not read"
     ]
   }
+  const insecure = variables["FETCHER_ALLOW_INSECURE_REGISTRIES"]
+  if (insecure && !own?.["FETCHER_ALLOW_INSECURE_REGISTRIES"]) {
+    yield ["unmatched", `pulls packages over plain HTTP: set fetcher.insecureRegistries={${insecure}}`]
+  }
   const elsewhere = variables["FISSION_FUNCTION_NAMESPACE"]
   if (elsewhere && elsewhere !== "default") {
     yield [
@@ -49,6 +53,14 @@ function* router({ variables, kind }: Component, ours: Ours): Iterable<Finding> 
   const secret = variables["JWT_SIGNING_KEY"]
   if (secret && ours("router")?.variables["JWT_SIGNING_KEY"] !== secret) {
     yield ["unmatched", `asks callers for a token: set router.auth.enabled=true,router.auth.existingSecret=${secret}`]
+  }
+  const own = ours("router")?.variables
+  const gateway = variables["GATEWAY_DEFAULT_PARENTREF"]
+  if (
+    variables["GATEWAY_API_ENABLED"] === "true" &&
+    (!own?.["GATEWAY_API_ENABLED"] || (gateway && !own["GATEWAY_DEFAULT_PARENTREF"]))
+  ) {
+    yield ["unmatched", `keeps HTTPRoutes: set gateway.enabled=true${gateway ? `,gateway.default=${gateway}` : ""}`]
   }
   if (kind === "DaemonSet")
     yield ["warning", "cannot be scaled to nothing: delete it when the procedure stops the router"]
@@ -87,7 +99,10 @@ const RULES = new Map(Object.entries<Rule>({ executor, router, storagesvc, build
 /** By the role of Fission's component: the variables that have one of ours do the same, and what comes of that. */
 const DOUBLES = new Map<string, readonly [variables: ReadonlyArray<string>, harm: string]>([
   ["executor", [["EFFISSION_NEWDEPLOY", "EFFISSION_CONTAINER"], "both manage the functions' Deployments"]],
-  ["buildermgr", [["EFFISSION_BUILDS"], "each Package is built twice"]]
+  ["buildermgr", [["EFFISSION_BUILDS"], "each Package is built twice"]],
+  ["timer", [["EFFISSION_TIMERS"], "each tick fires twice"]],
+  ["kubewatcher", [["EFFISSION_WATCHES"], "each event is sent twice"]],
+  ["canaryconfig", [["EFFISSION_CANARIES"], "both move a canary's weights"]]
 ])
 
 function* doubles(fissions: Component, all: ReadonlyArray<Component>): Iterable<Finding> {

@@ -56,6 +56,15 @@ export const unreachable = (pkg: Package, services: ReadonlySet<string>, namespa
   })
 }
 
+/** Fission may pull an OCI package with the credentials of the node or of its fetcher's account, and we do not. */
+export const unpullable = (pkg: Package, all: ReadonlyArray<Component>): ReadonlyArray<Problem> => {
+  const { oci } = pkg.spec.deployment
+  const isFissionsNow = all.some((it) => isFissions(it) && it.role === "executor" && it.isRunning)
+  if (oci === undefined || oci.imagePullSecrets.length > 0 || !isFissionsNow) return []
+  const message = "names no pull secret. Unless its image is public it will need one, since we use no other credentials"
+  return [{ ...refOf(pkg), message, severity: "warning" }]
+}
+
 /** For a NetworkPolicy of Fission's chart. Our own policy adds our routers for our pods, but not for Fission's. */
 export const shutsUsOut = ({ metadata: { namespace = "", name, labels } }: ApiObject): ReadonlyArray<Problem> => {
   if (name !== "functionpods-allow-internal" || !labels?.["chart"]?.startsWith("fission-all-")) return []

@@ -96,6 +96,22 @@ it.effect.each([
     /^error: .*pods.podSpec/,
     [fissions("executor", {}, patched), ours("executor", { EFFISSION_RUNTIME_PODSPEC: "{}" })]
   ],
+  [/insecureRegistries={a:1,b}/, [fissions("executor", { FETCHER_ALLOW_INSECURE_REGISTRIES: "a:1,b" })]],
+  [
+    /^error: .*gateway.default=edge/,
+    [
+      fissions("router", { GATEWAY_API_ENABLED: "true", GATEWAY_DEFAULT_PARENTREF: "edge" }),
+      ours("router", { GATEWAY_API_ENABLED: "true" })
+    ]
+  ],
+  [/^error: .*fires twice/, [fissions("timer"), ours("worker", { EFFISSION_TIMERS: "true" })]],
+  [
+    /Package default.f: names no pull secret/,
+    [
+      fissions("executor"),
+      { ...literalPackage("f", ""), spec: { deployment: { type: "oci", oci: { image: "registry.example/f:1" } } } }
+    ]
+  ],
   [/scope=cluster/, [fissions("executor", { FISSION_TENANCY_MODE: "dynamic" })]],
   [/pods in pods-here/, [fissions("executor", { FISSION_FUNCTION_NAMESPACE: "pods-here" })]],
   [/^error: .*router.auth.existingSecret=router/, [fissions("router", { JWT_SIGNING_KEY: "router" }), ours("router")]],
