@@ -31,13 +31,13 @@ describe("in the library", () => {
   it.scoped("a tick is a call with Fission's headers and its time, and the conditions tell of it", () =>
     Effect.gen(function* () {
       const runs = yield* register({})
-      yield* apply(timer("TZ=UTC */5 * * * *", { method: "put", suburl: "/grüße?a=1" }))
+      yield* apply(timer("TZ=UTC */5 * * * *", { method: "put", subpath: "/grüße?a=1" }))
       expect([yield* state("Scheduled"), yield* state()]).toEqual(
         Array(2).fill("True CronRegistered: the schedule TZ=UTC */5 * * * * is registered")
       )
       yield* pass(10 * MINUTE, MINUTE)
       expect(runs.map(tickOf)).toEqual(["00:05:00", "00:10:00"])
-      expect(runs[0]).toMatchObject({ at: 5 * MINUTE, method: "PUT", path: "/gr%C3%BC%C3%9Fe?a=1" })
+      expect(runs[0]).toMatchObject({ at: 5 * MINUTE, method: "PUT", url: "/gr%C3%BC%C3%9Fe?a=1" })
       expect(runs[0].headers).toMatchObject({ "x-fission-timer-name": "f", "x-fission-invocation-attempt": "1" })
       expect(yield* state("LastRun")).toBe("True Succeeded: 1970-01-01T00:10:00Z: succeeded with 200")
     }).pipe(onInstance())
