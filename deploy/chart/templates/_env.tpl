@@ -127,8 +127,11 @@ EFFISSION_QUEUE_DIR: /queue/calls
 {{- define "effission.env.deploy" -}}
 {{- $name := include "effission.name" . -}}
 {{- $parts := list -}}
-{{- range list "deploy" "store" "builds" "conditions" "worker" -}}
+{{- range list "deploy" "store" "builds" "conditions" "worker" "canaries" -}}
 {{- if include "effission.on" (list $ .) }}{{ $parts = append $parts . }}{{ end -}}
+{{- end -}}
+{{- range list "timers" "watches" -}}
+{{- if include "effission.onWorker" (list $ .) }}{{ $parts = append $parts . }}{{ end -}}
 {{- end -}}
 {{- $at := printf "http://%s-%%s.%s:%%d" $name .Release.Namespace -}}
 {{- $router := printf $at "router" (int .Values.router.service.port) | trimSuffix ":80" -}}

@@ -1,6 +1,7 @@
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { notRunBy } from "../../domain/deploy/installation.js"
 import { fieldAt, idOf } from "../../domain/deploy/objects.js"
 import type { Problem } from "../../domain/observe/status.js"
 import { painter } from "../../domain/observe/style.js"
@@ -63,6 +64,9 @@ const deployProject = Effect.fnUntraced(function* (project: Project, flags: Flag
     `${flags.dryRun ? "Comparing" : "Deploying"} ${name} ${flags.dryRun ? "with" : "to"} the namespace ${namespace} of ${(yield* Cluster).server}`
   )
   const prepared = yield* prepare(project, flags.prune, given)
+  for (const line of problemLines(notRunBy(prepared.installation, project.wanted), process.stderr)) {
+    yield* Console.error(line)
+  }
   const { changes, removals } = prepared.plan
   const unloaded = flags.dryRun ? yield* Effect.as(describePlan(prepared), []) : yield* carryOut(project, prepared)
   if (flags.prune) yield* prune(name, removals, flags.dryRun)

@@ -11,8 +11,7 @@ import { DiagnosisLive } from "../../layers/observe/Diagnosis.js"
 import { MetricsLive } from "../../layers/observe/metrics/Metrics.js"
 import { PodClientLive } from "../../layers/router/podClient/PodClient.js"
 import { RouterLive } from "../../layers/router/Router.js"
-import { TimersLive } from "../../layers/triggers/Timers.js"
-import { WatchesLive } from "../../layers/triggers/Watches.js"
+import { TriggersOnWorker } from "../../layers/triggers/OnWorker.js"
 import { LocalCallAdmin } from "../../layers/worker/LocalCallAdmin.js"
 import { CallQueue } from "../../services/CallQueue.js"
 import { Catalog } from "../../services/Catalog.js"
@@ -64,7 +63,7 @@ const work = Effect.gen(function* () {
   yield* Effect.logInfo(`the worker listens on port ${port}`)
   // Late, so that it ends early: the worker goes on storing calls while those that it runs come to their end.
   yield* Layer.build(DeliveryLive)
-  yield* Layer.build(Layer.merge(TimersLive, WatchesLive))
+  yield* Layer.build(TriggersOnWorker)
   return yield* Effect.onInterrupt(Effect.never, () => Effect.logInfo("stopping when the running calls have ended"))
 })
 

@@ -1,5 +1,9 @@
 /** What the executor tells those who have rights in a served namespace alone. It crosses releases, so only add to it. */
 import * as Schema from "effect/Schema"
+import type { Problem } from "../observe/status.js"
+import { problemAt } from "../specs/specFile.js"
+import { SWITCHES } from "../triggers/remarks.js"
+import type { Wanted } from "./plan.js"
 
 /** On the ConfigMap that holds it. */
 export const INFO_LABEL = "effission/info"
@@ -34,3 +38,11 @@ export const imageOn = ({ image }: Installation, name: string): string => {
 
 export const switchedOff = (part: string, need: string): string =>
   `${need}, but the installation has ${part}.enabled off: its operator must run helm upgrade with --set standalone=true or --set ${part}.enabled=true`
+
+/** Only warnings, since Fission's own controllers may run these. */
+export const notRunBy = ({ parts }: Installation, wanted: ReadonlyArray<Wanted>): Array<Problem> =>
+  wanted.flatMap(({ origin }) => {
+    const part = new Map(Object.entries(SWITCHES)).get(origin.kind)
+    if (part === undefined || parts.includes(part)) return []
+    return problemAt(origin, { path: [], message: switchedOff(part, "it must be run") }, "warning")
+  })

@@ -10,6 +10,9 @@ import { compileWatch } from "./watch.js"
 export const TRIGGER_KINDS = ["TimeTrigger", "KubernetesWatchTrigger", "MessageQueueTrigger", "CanaryConfig"] as const
 export type Trigger = ObjectOf<(typeof TRIGGER_KINDS)[number]>
 
+/** The name of each kind's setting, and of its part in the chart. */
+export const SWITCHES = { TimeTrigger: "timers", KubernetesWatchTrigger: "watches", CanaryConfig: "canaries" } as const
+
 export const isTrigger = (object: CatalogObject): object is Trigger => TRIGGER_KINDS.some((it) => it === object.kind)
 
 /** The name of the Function that it calls, or rolls out. */

@@ -61,7 +61,8 @@ export class Survey {
     for (const [key, { ref }] of [...before, ...this.faults]) {
       // The Catalog makes a new problem of each new version.
       if (before.get(key)?.problem === this.faults.get(key)?.problem || !isRefused(ref)) continue
-      if (kinds[ref.kind].status) this.review(ref)
+      // The optional kinds have controllers of their own.
+      if (kinds[ref.kind].status && !kinds[ref.kind].optional) this.review(ref)
       namespaces.add(ref.namespace)
     }
     // A Function that uses such an object quotes its fault.

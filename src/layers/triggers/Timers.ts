@@ -22,7 +22,7 @@ import { Problems } from "../../services/Problems.js"
 import { read } from "../../services/settings/Setting.js"
 import { triggerSwitches } from "../../services/settings/triggers.js"
 import { forEachObject } from "./forEachObject.js"
-import { callOf, forgetAll, keyOf, recordAt, sweepRecords } from "./records.js"
+import { callOf, keyOf, recordAt, sweepRecords } from "./records.js"
 import { makeReporter } from "./reporter.js"
 import { sleepUntil } from "./wallClock.js"
 
@@ -121,6 +121,6 @@ const fire = Effect.gen(function* () {
 export const TimersLive: Layer.Layer<never, ConfigError, CallQueue | Catalog | ObjectWriter | Problems> =
   Layer.scopedDiscard(
     Effect.gen(function* () {
-      yield* (yield* read(triggerSwitches)).timers ? fire : forgetAll("TimeTrigger")
+      if ((yield* read(triggerSwitches)).timers) yield* fire
     })
   )

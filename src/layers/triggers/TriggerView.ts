@@ -6,7 +6,7 @@ import { conditionOf } from "../../domain/objects/conditions.js"
 import { refOf } from "../../domain/objects/schemas.js"
 import type { Problem, TriggerStatus } from "../../domain/observe/status.js"
 import { isUnderWay } from "../../domain/triggers/canary.js"
-import { QUEUE_NOT_SERVED, type Trigger, TRIGGER_KINDS, triggerFault } from "../../domain/triggers/remarks.js"
+import { QUEUE_NOT_SERVED, SWITCHES, type Trigger, TRIGGER_KINDS, triggerFault } from "../../domain/triggers/remarks.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Problems } from "../../services/Problems.js"
 import { read } from "../../services/settings/Setting.js"
@@ -17,8 +17,6 @@ type Switch = keyof typeof triggerSwitches
 
 /** Says what follows from a switch that is off, and how to turn it on there. */
 export type OffAdvice = (name: Switch) => string
-
-const SWITCHES = { TimeTrigger: "timers", KubernetesWatchTrigger: "watches", CanaryConfig: "canaries" } as const
 
 export const offOnCluster: OffAdvice = (name) =>
   `${name} are off, so only Fission's own controller would run it: set the chart's ${name}.enabled` +

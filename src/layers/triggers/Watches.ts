@@ -7,13 +7,12 @@ import type { ObjectWriter } from "../../services/ObjectWriter.js"
 import type { Problems } from "../../services/Problems.js"
 import { read } from "../../services/settings/Setting.js"
 import { triggerSwitches } from "../../services/settings/triggers.js"
-import { forgetAll } from "./records.js"
 
 /** Runs KubernetesWatchTriggers if they are switched on, and only then loads a client or reads a kubeconfig. */
 export const WatchesLive: Layer.Layer<never, ConfigError.ConfigError, CallQueue | Catalog | ObjectWriter | Problems> =
   Layer.unwrapEffect(
     Effect.gen(function* () {
-      if (!(yield* read(triggerSwitches)).watches) return Layer.scopedDiscard(forgetAll("KubernetesWatchTrigger"))
+      if (!(yield* read(triggerSwitches)).watches) return Layer.empty
       const { Watching } = yield* Effect.promise(() => import("./watching.js"))
       return Layer.mapError(Watching, (error) =>
         ConfigError.isConfigError(error)

@@ -52,7 +52,7 @@ export const followEvents = Effect.fnUntraced(function* (
 
   /** Does nothing if the position is past it already, or has been given to another version of the trigger. */
   const advance = Effect.fnUntraced(function* (position: string, type?: EventType, object?: ApiObject) {
-    while (isLater(position, positionOf() ?? position)) {
+    while (stored.text === undefined || isLater(position, positionOf() ?? position)) {
       if (!(yield* swap(position, type, object)) || object === undefined) continue
       const { uid, name } = object.metadata
       if (type === "DELETED") yield* queue.swapRecord({ key: names + uid, expected: name, value: undefined })

@@ -40,7 +40,7 @@ const forget = Effect.fnUntraced(function* (kind: Kind, isUnwanted: (key: string
   return kept
 })
 
-/** For a kind that is switched off. What happens meanwhile may be Fission's to run, and must not be caught up on. */
+/** In the background, as soon as the queue answers. */
 export const forgetAll = (kind: Kind) =>
   forget(kind, () => true).pipe(
     Effect.tapError(() => Effect.sleep("10 seconds")),

@@ -25,6 +25,15 @@ it("names the switch of a worker that an asynchronous route needs", async () => 
   expect(stderr).toMatch(/HTTPTrigger a is asynchronous, .* --set worker\.enabled=true/)
 })
 
+it("deploys and destroys a timer, and names the switch that it waits for", async () => {
+  const [cluster, folder] = [await fakeCluster(), tempFolder(project("a: { handler: f.js, schedule: '@daily' }"))]
+  const { code, stderr } = await cluster.run(folder, "deploy")
+  expect([code, cluster.named("TimeTrigger", "a").spec.cron]).toEqual([0, "@daily"])
+  expect(stderr).toMatch(/^effission\.yaml:3: warning: TimeTrigger default\/a: .* --set timers\.enabled=true/)
+  await cluster.run(folder, "destroy")
+  expect(cluster.names()).toEqual([])
+})
+
 it("takes secrets from standard input, shows no value, and keeps one that is in use", async () => {
   const [cluster, folder] = [await fakeCluster(), tempFolder({ ...project(secretive("a")), ".env": "KEY=local" })]
   const valueOf = (name) => Buffer.from(cluster.named("Secret", `${name}-secrets`).data.KEY, "base64").toString()

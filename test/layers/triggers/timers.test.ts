@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Clock, ConfigProvider, Effect, Layer, TestClock } from "effect"
 import { QueueUnavailable } from "../../../src/domain/calls/call.js"
 import { Functions, PoolView } from "../../../src/index.js"
+import { TriggersOnWorker } from "../../../src/layers/triggers/OnWorker.js"
 import { TimersLive } from "../../../src/layers/triggers/Timers.js"
 import { CallQueue } from "../../../src/services/CallQueue.js"
 import { CatalogEditor } from "../../../src/services/CatalogEditor.js"
@@ -175,7 +176,7 @@ describe("on workers", () => {
           yield* apply(timer("@every 1m"))
           yield* yield* start(TimersLive)
           const off = ConfigProvider.fromJson({ EFFISSION_TIMERS: "false" })
-          yield* yield* Effect.withConfigProvider(start(TimersLive), off)
+          yield* yield* Effect.withConfigProvider(start(TriggersOnWorker), off)
         })
     ]
   ])("a timer that %s replays no tick", ([, before]) =>
