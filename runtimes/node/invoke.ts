@@ -100,6 +100,8 @@ export const invoke = (handler: PlainHandler, request: Request, response: Respon
     // `return {}` is how a function written for Fission says that it will answer through context.response.
     if (!isAnswer(result) && tookResponse && result !== undefined && result !== null) return
     answered = true
+    // Nobody waits for an asynchronous call's answer, and a 500 would have the finished job run again.
+    if (result === undefined && request.headers["x-fission-invocation-id"]) return send(response, { status: 204 })
     if (!isAnswer(result)) return fail(response, "the function must return { status, body, headers }")
     if (isWebResponse(result)) return void sendWebResponse(response, result).catch((error) => fail(response, error))
     try {

@@ -86,6 +86,7 @@ describe("the Node.js runtime", () => {
     for (const kind of ["nothing", "empty", "sync", "status", "header", "file"]) {
       expect(await call(`/?kind=${kind}`), kind).toMatchObject({ status: 500, text: "Internal server error" })
     }
+    expect((await call("/?kind=nothing", { headers: { "x-fission-invocation-id": "1" } })).status).toBe(204)
   })
 
   it("gives a callback to a function of two parameters", async (context) => {

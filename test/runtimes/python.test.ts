@@ -52,7 +52,7 @@ results = iter([
     lambda: "é", lambda: b"bytes", lambda: {"b": 1, "a": [2]}, lambda: ("gone", 410),
     lambda: ("a", {"Content-Type": "text/csv"}), lambda: ([1], "201 Made", {"Set-Cookie": ["a=1", "b=2"]}),
     lambda: (part for part in ["in ", b"parts"]),
-    lambda: None, lambda: sys.exit(1), lambda: ("", {"a": "b\\r\\nc: d"}),
+    lambda: None, lambda: sys.exit(1), lambda: ("", {"a": "b\\r\\nc: d"}), lambda: None,
 ])
 def main(): return next(results)()`
     const { call } = await serve(context, language, code)
@@ -70,6 +70,7 @@ def main(): return next(results)()`
     ]) {
       expect(await call()).toMatchObject(expected)
     }
+    expect((await call("/", { headers: { "x-fission-invocation-id": "1" } })).status).toBe(204)
   })
 
   it("loads and calls on the main thread, on whichever connection", async (context) => {

@@ -12,7 +12,7 @@ from werkzeug.routing import BaseConverter, Rule
 
 from . import log
 from .loader import Handler
-from .request import Environ
+from .request import Environ, or_no_content
 from .response import Application
 
 _LOGGER_NAME = "function"
@@ -66,5 +66,5 @@ class FlaskHost:
         return self.app.request_context(environ)
 
     def application(self, handler: Handler) -> Application:
-        self._handler = handler
+        self._handler = lambda: or_no_content(handler(), request.environ)
         return self.app

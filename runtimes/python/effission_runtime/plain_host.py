@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import Any
 
 from .loader import Handler
-from .request import Environ
+from .request import Environ, or_no_content
 from .response import Application, Headers
 
 
@@ -54,8 +54,8 @@ class PlainHost:
         return contextlib.nullcontext()
 
     def application(self, handler: Handler) -> Application:
-        def call(_environ: Environ, start_response: Any) -> Iterable[bytes]:
-            body, status, given = _unpack(handler())
+        def call(environ: Environ, start_response: Any) -> Iterable[bytes]:
+            body, status, given = _unpack(or_no_content(handler(), environ))
             defaults = {"Content-Type": "text/html; charset=utf-8"}
             if isinstance(body, (dict, list)):
                 body = json.dumps(body, separators=(",", ":"), sort_keys=True) + "\n"

@@ -139,3 +139,8 @@ def read_request(source: io.BufferedReader[Any], connection: Environ) -> tuple[E
     body = Body(source, _body_length(environ))
     environ["wsgi.input"] = io.BufferedReader(body)
     return environ, body
+
+
+def or_no_content(result: object, environ: Environ) -> Any:
+    """Nobody waits for an asynchronous call's answer, and a 500 for None would have the finished job run again."""
+    return ("", 204) if result is None and "HTTP_X_FISSION_INVOCATION_ID" in environ else result

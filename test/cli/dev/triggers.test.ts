@@ -7,8 +7,7 @@ import { startDev } from "../../support/dev.js"
 import { until } from "../../support/until.js"
 
 const files = {
-  "tick.js":
-    "export default ({ request }) => console.log('due', request.headers['x-fission-timer-scheduled-time']) ?? 'ok'",
+  "tick.js": "export default ({ request }) => console.log('due', request.headers['x-fission-timer-scheduled-time'])",
   "bad.js": "export default () => ({ status: 500 })",
   "effission.yaml": `functions:\n  tick: { handler: tick.js, schedule: "@every 1s" }\n  bad: { handler: bad.js }\n`
 }
@@ -19,14 +18,17 @@ it("prints a timer's next time, runs it, and shows the result", async () => {
   await dev.printed(/due \d{4}-\S+Z/)
   await until("a run has succeeded", async () => (await dev.status()).triggers[0].state?.text.includes("succeeded"))
   const { stdout } = await runCommand(["status", "--url", dev.adminUrl])
-  expect(stdout).toMatch(/^default\/tick +tick +@every 1s +\S+Z \(in 1 s\) +.*: succeeded with 200$/m)
+  expect(stdout).toMatch(/^default\/tick +tick +@every 1s +\S+Z \(in 1 s\) +.*: succeeded with 204$/m)
   expect(dev.output().match(/^TIMER /gm)).toHaveLength(1)
 })
 
 it("holds timers with --no-timers, and rolls a canary back in no file", async () => {
   const functionref = { type: "function-weights", functionweights: { tick: 100, bad: 0 } }
   const canary = { trigger: "r", oldfunction: "tick", newfunction: "bad", weightincrement: 100, duration: "2s" }
-  const specs = [object("HTTPTrigger", "r", { relativeurl: "/r", functionref }), object("CanaryConfig", "c", canary)]
+  const specs = [
+    object("HTTPTrigger", "r", { relativeurl: "/r", method: "GET", functionref }),
+    object("CanaryConfig", "c", canary)
+  ]
   const dev = await startDev({ ...files, "specs/canary.yaml": specs }, { args: ["--no-timers"] })
   const written = () => readFileSync(join(dev.folder, "specs/canary.yaml"), "utf8")
   const before = written()
