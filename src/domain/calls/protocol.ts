@@ -1,5 +1,4 @@
 /** Asynchronous calls as callers and functions see them. The names are those of Fission's main branch. */
-import { isUtf8 } from "node:buffer"
 import { createHash } from "node:crypto"
 import * as Schema from "effect/Schema"
 import { type HeaderList, headerOf, withoutHeaders } from "../routing/fields.js"
@@ -55,7 +54,9 @@ export type CallView = typeof CallView.Type
 
 export const contentOf = (body: Uint8Array): { readonly body: string } | { readonly bodyBase64: string } => {
   const bytes = Buffer.from(body)
-  return isUtf8(bytes) ? { body: bytes.toString() } : { bodyBase64: bytes.toString("base64") }
+  return bytes.equals(Buffer.from(bytes.toString()))
+    ? { body: bytes.toString() }
+    : { bodyBase64: bytes.toString("base64") }
 }
 
 const responseViewOf = ({ status, headers, body, truncated }: CallResponse): CallView["response"] => ({

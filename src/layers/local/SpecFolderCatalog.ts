@@ -94,7 +94,6 @@ export const SpecFolderCatalog = (
     Effect.gen(function* () {
       const problems = yield* Problems
       const reader = yield* openSpecs(path, routesOnly ? "routes" : "serve")
-      const { root } = reader.location
       const source = `specs ${reader.location.path}`
       const { catalog, apply, markSynced } = makeCatalogStore()
       let current = reader.first

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs"
+import { connect, createServer } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest"
@@ -6,6 +7,7 @@ import { PgBossCallQueue } from "../../../src/layers/calls/PgBossCallQueue.js"
 import { isInstalled, needs } from "../../support/interpreters.js"
 import { type Postgres, startPostgres } from "../../support/postgres.js"
 import { until } from "../../support/until.js"
+import { listening } from "../router/harness.js"
 import { CONTRACT_SETTINGS, queueContract } from "./contract.js"
 import { callTo, failureOf, newFunction, openQueue, run, succeeded } from "./support.js"
 
@@ -43,10 +45,16 @@ it("workers that start together share one queue, and a dead one's call is freed"
   await first.close()
   expect(await run(second.queue.take(fn, 1))).toEqual([])
 
+  const alive = callTo(newFunction())
+  await run(second.queue.enqueue(alive))
+  await run(second.queue.take(alive.function, 1))
+
   // As if 21 s had passed.
-  await server.query(url, "UPDATE effission.job SET heartbeat_on = heartbeat_on - interval '21s'")
+  await server.query(url, `UPDATE effission.job SET heartbeat_on = now() - interval '21s' WHERE id = '${ids[0].id}'`)
   const again = await until("the call is freed", async () => (await run(second.queue.take(fn, 1)))[0])
   expect(again).toMatchObject({ id: ids[0].id, attempt: 2, cause: { reason: "worker_lost" } })
+  const beaten = `SELECT FROM effission.job WHERE id = '${alive.id}' AND heartbeat_on > started_on`
+  await until("the other has a heartbeat", async () => (await server.query(url, beaten)).length)
 })
 
 it("a call that is no call is dead, and holds up no other", async () => {
@@ -99,6 +107,24 @@ it("a URL that is none is refused without being shown", async () => {
   const refused = await openAt("postgres://me:se/cret@127.0.0.1/db").catch(String)
   expect(refused).toContain("EFFISSION_QUEUE_URL must be like")
   expect(refused).not.toContain("cret")
+})
+
+it("a server that has frozen keeps no caller waiting", async () => {
+  const relay = await listening(
+    createServer((socket) => socket.pipe(connect(server.port, "127.0.0.1").on("error", () => {})).pipe(socket))
+  )
+  const { queue } = await open((await server.newDatabase()).replace(`127.0.0.1:${server.port}`, relay.address))
+  const fn = newFunction()
+  await run(queue.enqueue(callTo(fn)))
+  for (const socket of relay.sockets) socket.unpipe()
+  relay.server
+    .removeAllListeners("connection")
+    .on("connection", (socket) => relay.sockets.add(socket.on("error", () => {})))
+
+  const underWay = await failureOf(queue.enqueue(callTo(fn)))
+  expect(underWay.message).toMatch(/timeout/)
+  // It does not so much as wait for a turn of the event loop.
+  expect(Effect.runSync(Effect.flip(queue.enqueue(callTo(fn))))._tag).toBe("QueueUnavailable")
 })
 
 it("while the server is down calls are refused, and after its crash none is lost", async () => {

@@ -91,7 +91,11 @@ export const makeRunning = Effect.fnUntraced(function* (parts: Parts, { shared, 
     const ending = { call, settlement, keepMs: state === "dead" ? keepDeadMs : keepResultsMs }
     return Effect.map(sessions.promptly(next ? settleWith(ending, next) : settleAlone(ending)), (isSettled) => {
       held.delete(call)
-      if (!isSettled) return false
+      if (!isSettled) {
+        // It may have been settled by an earlier try, whose answer was lost.
+        backlogs.forget()
+        return false
+      }
       if (state !== "queued") backlogs.change(queueOf(call.function), -1)
       emit({ id: call.id, function: call.function, source: call.source, settlement })
       return true
