@@ -69,7 +69,7 @@ export const serveTenants = Effect.fnUntraced(function* (where: Where, routerUrl
       const limit = Number(query.get("limit")) || undefined
       const facts = factsOfNamespace(factsOf(services, new Date(now)), namespace)
       const report = reportOf(
-        { ...facts, asyncCalls: yield* asyncCallsOf(calls) },
+        { ...facts, asyncCalls: yield* asyncCallsOf(calls, true) },
         { name: query.get("name") ?? undefined, limit }
       )
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(report))

@@ -39,10 +39,10 @@ const readyz: Handler = ({ services }) => {
   return pending.length === 0 ? say(200, "ok") : say(503, `waiting for: ${pending.join(", ")}`)
 }
 
-const status: Handler = ({ services, earlierCalls }, query) => {
+const status: Handler = ({ services, earlierCalls }, query, onLoopback) => {
   const limit = query.get("limit")
   if (limit !== null && !WHOLE_NUMBER.test(limit)) return say(400, "limit must be a whole number")
-  const asyncCalls = asyncCallsOf(Context.getOption(services, CallAdmin))
+  const asyncCalls = asyncCallsOf(Context.getOption(services, CallAdmin), onLoopback)
   return Effect.flatMap(Effect.all([Effect.clock, asyncCalls]), ([clock, asyncCalls]) => {
     const began = clock.unsafeCurrentTimeNanos()
     const response = HttpServerResponse.unsafeJson(

@@ -21,7 +21,8 @@ export const callsRoute = (services: Services, path: string, request: IncomingMe
     }
     const admin = yield* Effect.mapError(Context.getOption(services, CallAdmin), () => NO_WORKER)
     const body = yield* Effect.catchTag(readSigned([], request, BODY_BYTES_MAX), "BadSignature", Effect.die)
-    const { status, json } = yield* answerCalls(adminHandlers(admin), { method, path, body })
+    // A served app is uninterruptible, where a race within the queue would wait for its loser for ever.
+    const { status, json } = yield* Effect.interruptible(answerCalls(adminHandlers(admin), { method, path, body }))
     return HttpServerResponse.text(json, { status, contentType: "application/json" })
   }).pipe(
     Effect.catchAll(({ status, message, headers }) =>

@@ -2,6 +2,7 @@ import { hostname } from "node:os"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import type { CallCounts as Counts } from "../../domain/calls/call.js"
 import { keyOf } from "../../domain/observe/history.js"
 import { type Facts, uncalledFunction } from "../../domain/observe/reportOf.js"
 import type { FunctionTraffic } from "../../domain/routing/Traffic.js"
@@ -53,12 +54,20 @@ const errorsByStatus = ({ byRoute }: FunctionTraffic): Record<string, number> =>
   return counts
 }
 
-/** Apart from the other facts, since it must be waited for. */
-export const asyncCallsOf = (admin: Option.Option<CallAdmin["Type"]>): Effect.Effect<Facts["asyncCalls"]> =>
+const unquoted = (counts: Counts): Counts => ({
+  ...counts,
+  causes: counts.causes.map((cause) => (cause.reason.startsWith("http_") ? { ...cause, message: "" } : cause))
+})
+
+/** Apart from the other facts, since it must be waited for. A cause may quote what a function answered. */
+export const asyncCallsOf = (
+  admin: Option.Option<CallAdmin["Type"]>,
+  withQuotes: boolean
+): Effect.Effect<Facts["asyncCalls"]> =>
   Option.isNone(admin)
     ? Effect.succeed(undefined)
     : Effect.match(admin.value.counts, {
-        onSuccess: (functions) => ({ functions }),
+        onSuccess: (functions) => ({ functions: withQuotes ? functions : functions.map(unquoted) }),
         onFailure: ({ message }) => ({ functions: [], unknown: message })
       })
 

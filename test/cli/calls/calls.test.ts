@@ -1,9 +1,11 @@
-import { Effect, Either, Layer } from "effect"
+import { Effect, Either, Layer, Option } from "effect"
 import { expect, it } from "vitest"
 import { wishOf } from "../../../src/cli/calls/flags.js"
+import { asyncCallsOf } from "../../../src/http/admin/facts.js"
 import { MemoryCallQueue } from "../../../src/layers/calls/MemoryCallQueue.js"
 import { MetricsLive } from "../../../src/layers/observe/metrics/Metrics.js"
 import { LocalCallAdmin } from "../../../src/layers/worker/LocalCallAdmin.js"
+import { CallAdmin } from "../../../src/services/CallAdmin.js"
 import { define, startSite } from "../../http/admin/site.js"
 import { placeCall } from "../../layers/worker/support.js"
 import { runCommand } from "../../support/command.js"
@@ -109,6 +111,17 @@ it("lets no web page change calls, and gives no id to one who only sees /status"
 it("answers each of the requests that share one counting", async () => {
   const { url } = await start()
   for (const path of ["status", "metrics", "status"]) expect((await fetch(`${url}/${path}`)).status).toBe(200)
+})
+
+it("quotes no function's answer to those who may not read its calls", async () => {
+  const { run } = await start()
+  await run(placeCall("shop/report", "dead", { message: "it answered: private" }))
+  const causes = async (withQuotes) =>
+    (await run(asyncCallsOf(Option.some(await run(CallAdmin)), withQuotes))).functions[0].causes
+  expect([...(await causes(true)), ...(await causes(false))].map(({ message }) => message)).toEqual([
+    "it answered: private",
+    ""
+  ])
 })
 
 it("names the switch where there is no worker", async () => {

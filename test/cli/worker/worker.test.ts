@@ -82,8 +82,11 @@ it("on a folder, shares a function's slots with a router, and keeps its calls ov
   expect(await router.call("/later")).toMatchObject({ status: 503, body: { reason: "queue_unavailable" } })
   expect((await router.call("/job")).status).toBe(200)
 
-  await split.worker({ ...queue, EFFISSION_PEER_PORT: `${peerPort}` })
+  const second = await split.worker({ ...queue, EFFISSION_PEER_PORT: `${peerPort}` })
   expect([(await succeeded(running)).attempts, (await succeeded(storedMeanwhile)).attempts]).toEqual([1, 1])
+  expect((await runCommand(["calls", "show", running, "--url", second.adminUrl])).stdout).toContain(
+    "succeeded, 1 attempt"
+  )
 
   // The worker has the only slot now.
   await succeeded(await submit())
