@@ -1,4 +1,4 @@
-// npm run bench -- [NAME...] [--quick] [--save] [--profile]. See docs/performance.md.
+// npm run bench -- [NAME...] [--quick] [--save] [--profile] [--minutes N]. See docs/performance.md.
 import { execFileSync, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { availableParallelism } from "node:os"
@@ -17,6 +17,7 @@ const scenarios = {
   dev: { about: "cold starts in dev" },
   save: { about: "a save of one TypeScript function among 50" },
   soak: { about: "a million calls with churn" },
+  async: { about: "asynchronous calls on PostgreSQL, beside pg-boss alone" },
   streaming: { about: "1 GiB each way through a slow reader", script: true },
   store: { about: "the store's memory with archives of 25 and 250 MiB" },
   idle: { about: "a router's start and idle memory", cluster: "full" },
@@ -26,6 +27,7 @@ const scenarios = {
   deploy: { about: "a one-line change, from deploy to the new answer", cluster: "full" },
   deployed: { about: "newdeploy and container beside Fission 1.27", cluster: "full" },
   failover: { about: "cold starts after the leading executor is lost", cluster: "full" },
+  faults: { about: "ten minutes of work while processes and the API server are killed", cluster: "full" },
   scale: { about: "1,000 namespaces and 10,000 Functions; only by name", cluster: "control", script: true }
 }
 
@@ -35,12 +37,17 @@ const fail = (message) => {
 }
 
 const usage = [
-  "Usage: npm run bench -- [NAME...] [--quick] [--save] [--profile]",
+  "Usage: npm run bench -- [NAME...] [--quick] [--save] [--profile] [--minutes N]",
   ...Object.entries(scenarios).map(([name, { about }]) => `  ${name.padEnd(10)} ${about}`)
 ].join("\n")
 
 const parse = () => {
-  const options = { quick: { type: "boolean" }, save: { type: "boolean" }, profile: { type: "boolean" } }
+  const options = {
+    quick: { type: "boolean" },
+    save: { type: "boolean" },
+    profile: { type: "boolean" },
+    minutes: { type: "string" }
+  }
   try {
     return parseArgs({ options, allowPositionals: true })
   } catch ({ message }) {
@@ -52,6 +59,9 @@ const { values: flags, positionals } = parse()
 const unknown = positionals.find((name) => !Object.hasOwn(scenarios, name))
 if (unknown !== undefined) fail(`There is no scenario "${unknown}".\n${usage}`)
 if (flags.save && (flags.quick || flags.profile)) fail("--save records figures, and --quick and --profile spoil them.")
+if (flags.minutes !== undefined && !(Number(flags.minutes) > 0 && positionals.includes("faults"))) {
+  fail("--minutes takes a number above 0, and goes with the scenario faults.")
+}
 if (process.platform !== "linux" || availableParallelism() < 2) fail("The benchmark needs Linux and two cores.")
 const missing = ["wrk", "nginx", "go", "taskset"].filter((tool) => spawnSync(tool, ["-v"]).error)
 if (missing.length > 0) fail(`The benchmark needs ${missing.join(", ")} on PATH.`)
@@ -89,6 +99,7 @@ const run = async (name) => {
   const variables = Object.entries({
     FISSION_BIN,
     BENCH_QUICK: flags.quick ? "1" : "",
+    BENCH_MINUTES: flags.minutes ?? "",
     BENCH_PROFILE: flags.profile ? "1" : "",
     BENCH_OUT: flags.save ? `bench/results/${name}.json` : ""
   }).map((pair) => pair.join("="))

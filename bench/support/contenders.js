@@ -50,12 +50,12 @@ export const baselines = async (pod) => [
 ]
 
 /** Starts one command of the bundle on free ports, and does not wait for it. `node` holds flags for Node.js. */
-export const effission = async (args, { node = [], ...options } = {}) => {
-  const [port, adminPort] = [await freePort(), await freePort()]
+export const effission = async (args, { node = [], bin = "dist/bin/effission.js", port: given, ...options } = {}) => {
+  const [port, adminPort] = [given ?? (await freePort()), await freePort()]
   const profile = process.env.BENCH_PROFILE ? ["--cpu-prof", "--cpu-prof-dir", resolve("bench/out/profiles")] : []
   const flags = ["--host", "127.0.0.1", "--port", port, "--admin-port", adminPort]
   const admin = `http://127.0.0.1:${adminPort}`
-  const program = start(process.execPath, [...node, ...profile, "dist/bin/effission.js", ...args, ...flags], options)
+  const program = start(process.execPath, [...node, ...profile, bin, ...args, ...flags], options)
   return {
     ...program,
     origin: `http://127.0.0.1:${port}`,

@@ -1,8 +1,8 @@
 // Runs one scenario in this process, within a limit of time, and cleans up after it.
 import { cleanUp } from "./processes.js"
-import { report } from "./results.js"
+import { minutes, report } from "./results.js"
 
-const LIMIT_MS = 900_000
+const LIMIT_MS = (20 + minutes(0)) * 60_000
 
 const leave = (code) => cleanUp().then(() => process.exit(code))
 

@@ -5,6 +5,9 @@ import { cpus, totalmem } from "node:os"
 /** `--quick` shows that a scenario works, and its figures mean little. */
 export const size = (full, quick) => (process.env.BENCH_QUICK ? quick : full)
 
+/** How long a scenario that `--minutes` bears on goes on. */
+export const minutes = (usual) => Number(process.env.BENCH_MINUTES) || usual
+
 /** By nearest rank, so it is always a sample: of fewer than 100, p99 is the largest. */
 export const percentile = (samples, percent) =>
   samples.toSorted((a, b) => a - b)[Math.max(0, Math.ceil((samples.length * percent) / 100) - 1)]
