@@ -8,8 +8,9 @@ import { until } from "../../support/until.js"
 
 const files = {
   "tick.js": "export default ({ request }) => console.log('due', request.headers['x-fission-timer-scheduled-time'])",
+  "good.js": "export default () => ({ status: 200 })",
   "bad.js": "export default () => ({ status: 500 })",
-  "effission.yaml": `functions:\n  tick: { handler: tick.js, schedule: "@every 1s" }\n  bad: { handler: bad.js }\n`
+  "effission.yaml": `functions:\n  tick: { handler: tick.js, schedule: "@every 1s" }\n  bad: { handler: bad.js }\n  good: { handler: good.js }\n`
 }
 
 it("prints a timer's next time, runs it, and shows the result", async () => {
@@ -23,8 +24,8 @@ it("prints a timer's next time, runs it, and shows the result", async () => {
 })
 
 it("holds timers with --no-timers, and rolls a canary back in no file", async () => {
-  const functionref = { type: "function-weights", functionweights: { tick: 100, bad: 0 } }
-  const canary = { trigger: "r", oldfunction: "tick", newfunction: "bad", weightincrement: 100, duration: "2s" }
+  const functionref = { type: "function-weights", functionweights: { good: 100, bad: 0 } }
+  const canary = { trigger: "r", oldfunction: "good", newfunction: "bad", weightincrement: 100, duration: "2s" }
   const specs = [
     object("HTTPTrigger", "r", { relativeurl: "/r", method: "GET", functionref }),
     object("CanaryConfig", "c", canary)
@@ -36,7 +37,7 @@ it("holds timers with --no-timers, and rolls a canary back in no file", async ()
   await dev.printed(/bad gets 100%/)
   expect((await dev.call("/r")).status).toBe(500)
   await until("the old version answers", async () => (await dev.call("/r")).status === 200)
-  await dev.printed(/rolled back to tick: at 100%, \d+ of \d+ calls failed/)
+  await dev.printed(/rolled back to good: at 100%, \d+ of \d+ calls failed/)
   expect([written(), existsSync(join(dev.folder, ".effission"))]).toEqual([before, false])
   expect(dev.output()).not.toMatch(/due \d/)
 })
