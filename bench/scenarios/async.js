@@ -72,8 +72,8 @@ const ours = async (waiting) => {
     origin,
     store: async (seconds) => {
       const { requests, rate, failed } = await wrk({ url: `${origin}/gated` }, seconds)
-      if (failed > 0) throw new Error(`${failed} calls were not stored`)
-      return { count: requests, rate }
+      const count = Math.max(0, requests - failed)
+      return { count, rate: rate * (count / requests), failed }
     },
     run: async (count) => Number((await call(`http://${pod.address}/?run=${count}`)).body)
   }
@@ -111,9 +111,10 @@ const bare = async () => {
 
 /** Stores for a while, and runs as many, so that the backlog keeps its length. */
 const turn = async ({ store, run }) => {
-  const { count, rate } = await store(2)
+  const { count, rate, failed = 0 } = await store(size(2, 6))
+  if (count === 0) throw new Error("No call was stored.")
   const runRate = (count * 1000) / (await run(count))
-  return { [STORED]: rate, [RUN]: runRate, [COST]: 1e6 / rate + 1e6 / runRate }
+  return { [STORED]: rate, [RUN]: runRate, [COST]: 1e6 / rate + 1e6 / runRate, failed }
 }
 
 const delays = async ({ origin }, calls) => {
