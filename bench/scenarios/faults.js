@@ -2,6 +2,7 @@
 import { once } from "node:events"
 import { connect, createServer } from "node:net"
 import { setTimeout as sleep } from "node:timers/promises"
+import { statusPathOf } from "../../src/domain/calls/protocol.js"
 import { installation } from "../../test/cluster/support/installation.js"
 import { apply, createNamespace, eventually, isReady, kubectl, unique } from "../../test/cluster/support/kubectl.js"
 import { apiServer, signalContainer } from "../../test/cluster/support/node.js"
@@ -117,14 +118,14 @@ const settled = async (look, wanted) => {
 
 /** The ids of the accepted calls that have not run, or whose result does not say so. */
 const lostAmong = async (accepted, witness, send) => {
-  const open = new Map(accepted.map(({ headers }) => [headers["x-fission-invocation-id"], headers.location]))
+  const open = new Set(accepted.map(({ body }) => JSON.parse(body).invocationId))
   const look = async () => {
     const run = new Set(witness.runs.map(({ id }) => id))
-    for (const [id, location] of open) {
-      const { status, body } = run.has(id) ? await send(location) : {}
+    for (const id of open) {
+      const { status, body } = run.has(id) ? await send(statusPathOf(id)) : {}
       if (status === 200 && JSON.parse(body).state === "succeeded") open.delete(id)
     }
-    return [...open.keys()]
+    return [...open]
   }
   return settled(look, (ids) => ids.length === 0)
 }
