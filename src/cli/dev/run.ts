@@ -24,7 +24,8 @@ import { RouterLive } from "../../layers/router/Router.js"
 import { DrainOnClose } from "../../layers/executor/shutdown.js"
 import { TracingLive } from "../../layers/observe/tracing/Tracing.js"
 import { LocalCallAdmin } from "../../layers/worker/LocalCallAdmin.js"
-import { TriggersInProcess } from "../../layers/triggers/InProcess.js"
+import { triggersInProcess } from "../../layers/triggers/InProcess.js"
+import { WatchTriggers } from "../../layers/triggers/Watches.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { PublicPort } from "../../services/PublicPort.js"
 import { Readiness } from "../../services/Readiness.js"
@@ -37,8 +38,12 @@ import type { Program } from "../command.js"
 import { tuneForCalls } from "../tuneForCalls.js"
 import { announce } from "./announce.js"
 
+const Triggers = Layer.unwrapEffect(
+  Effect.map(read(triggerSwitches), ({ watches }) => triggersInProcess(watches ? WatchTriggers : undefined))
+)
+
 const everything = (path: string) =>
-  Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive, TriggersInProcess).pipe(
+  Layer.mergeAll(DiagnosisLive, MetricsLive, ReadinessLive, Triggers).pipe(
     Layer.provideMerge(LocalCallAdmin),
     Layer.provide(DeliveryLive),
     Layer.provideMerge(RouterLive),

@@ -21,7 +21,8 @@ import { DrainOnClose } from "../executor/shutdown.js"
 import { SoleLeader } from "../executor/SoleLeader.js"
 import { FakeWarmPools } from "../memory/FakeWarmPools.js"
 import { MemoryPodClient } from "../memory/MemoryPodClient.js"
-import { TriggersInProcess } from "../triggers/InProcess.js"
+import { triggersInProcess } from "../triggers/InProcess.js"
+import type { WatchLayer } from "../triggers/WatchLayer.js"
 import { HandlerFunctions } from "./HandlerFunctions.js"
 import { checkSettingNames } from "./settingNames.js"
 
@@ -37,14 +38,15 @@ export interface InstanceOptions {
 export const InMemory = MemoryPodClient.pipe(Layer.provideMerge(HandlerFunctions), Layer.provideMerge(FakeWarmPools))
 
 /** The router and the pool manager, over a back end and a queue. Pods drain before the router ends the calls that are left. */
-export const Engine = TriggersInProcess.pipe(
-  Layer.provide(DrainOnClose),
-  Layer.provide(DeliveryLive),
-  Layer.provideMerge(RouterLive),
-  Layer.provide(LocalAsyncCalls),
-  Layer.provideMerge(CoreWithLedger),
-  Layer.provide(SoleLeader)
-)
+export const engine = (watches?: WatchLayer) =>
+  triggersInProcess(watches).pipe(
+    Layer.provide(DrainOnClose),
+    Layer.provide(DeliveryLive),
+    Layer.provideMerge(RouterLive),
+    Layer.provide(LocalAsyncCalls),
+    Layer.provideMerge(CoreWithLedger),
+    Layer.provide(SoleLeader)
+  )
 
 /** Optional services are looked for in the context, where they must not be another instance's. */
 const withoutOurs = (context: Context.Context<Scope>): Context.Context<Scope> =>

@@ -22,12 +22,15 @@ import type { NoWorkFolder } from "../local/workFolder.js"
 import { FakeCluster, FakePods } from "../memory/FakePods.js"
 import { MemoryCatalog } from "../memory/MemoryCatalog.js"
 import { ProblemsLive } from "../observe/Problems.js"
-import { type Effission, Engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
+import type { WatchLayer } from "../triggers/WatchLayer.js"
+import { type Effission, engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
 import { withBackend } from "./mixed.js"
 
 export interface LayerOptions extends InstanceOptions {
   /** A spec folder, its parent or one function file, to serve as `effission dev` does, beside what is registered. */
   readonly specs?: string
+  /** `WatchTriggers` of `effission/kubernetes`, to run KubernetesWatchTriggers. */
+  readonly watches?: WatchLayer
   /** Where asynchronous calls are kept, from the first on. By default a folder under `.effission`. */
   readonly queueFolder?: string
 }
@@ -88,7 +91,7 @@ export function layer<E, R>(
     const host = yield* Effect.context<Exclude<R, Given>>()
     if (backend === undefined && host.unsafeMap.has(WarmPools.key)) yield* Effect.logWarning(UNUSED_BACKEND)
     const processes = specs === undefined ? LazyLocalWarmPools : LocalWarmPools
-    const whole = Engine.pipe(
+    const whole = engine(options.watches).pipe(
       Layer.provideMerge(queueOf(queueFolder)),
       Layer.provideMerge(withBackend<LayerError | E, Given>(backend ? overHost(backend, host) : processes)),
       Layer.provideMerge(InMemory),

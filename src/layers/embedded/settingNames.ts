@@ -19,7 +19,7 @@ const groups: ReadonlyArray<Settings> = [
   callQueueSettings,
   deliverySettings,
   internalAuthSettings,
-  triggerSwitches,
+  { timers: triggerSwitches.timers, canaries: triggerSwitches.canaries },
   canarySettings,
   { kubeconfig: connectionSettings.kubeconfig },
   specSettings,

@@ -1,6 +1,6 @@
 import type { ConfigError } from "effect/ConfigError"
 import * as Layer from "effect/Layer"
-import { type Effission, Engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
+import { type Effission, engine, InMemory, type InstanceOptions, isolated } from "./instance.js"
 import { MemoryCallQueue } from "../calls/MemoryCallQueue.js"
 import { MemoryCatalog } from "../memory/MemoryCatalog.js"
 import { ProblemsLive } from "../observe/Problems.js"
@@ -12,7 +12,7 @@ import type { FakePods } from "../memory/FakePods.js"
  */
 export const testLayer = (options: InstanceOptions = {}): Layer.Layer<Effission | FakePods, ConfigError> =>
   isolated(
-    Engine.pipe(
+    engine().pipe(
       Layer.provideMerge(MemoryCallQueue),
       Layer.provideMerge(InMemory),
       Layer.provideMerge(Layer.merge(MemoryCatalog, ProblemsLive))

@@ -4,7 +4,7 @@ import { read } from "../../services/settings/Setting.js"
 import { triggerSwitches } from "../../services/settings/triggers.js"
 import { forgetAll } from "./records.js"
 import { TimersLive } from "./Timers.js"
-import { WatchesLive } from "./Watches.js"
+import { WatchTriggers } from "./Watches.js"
 
 /**
  * While a kind is off, Fission may be running it, so it must not be caught up on later. Only workers may conclude that:
@@ -16,4 +16,8 @@ const forgetWhatIsOff = Effect.gen(function* () {
   if (!watches) yield* forgetAll("KubernetesWatchTrigger")
 })
 
-export const TriggersOnWorker = Layer.mergeAll(TimersLive, WatchesLive, Layer.scopedDiscard(forgetWhatIsOff))
+const Watches = Layer.unwrapEffect(
+  Effect.map(read(triggerSwitches), (on) => (on.watches ? WatchTriggers : Layer.empty))
+)
+
+export const TriggersOnWorker = Layer.mergeAll(TimersLive, Watches, Layer.scopedDiscard(forgetWhatIsOff))

@@ -24,7 +24,7 @@ export const offOnCluster: OffAdvice = (name) =>
 
 export const offInProcess: OffAdvice = (name) => {
   const { flag, variable } = triggerSwitches[name]
-  if (name === "watches") return `it has no cluster to watch: --${flag} (${variable}) reads from that of the kubeconfig`
+  if (name === "watches") return `it has no cluster to watch: give dev --${flag}, or the library layer({ watches })`
   return `it is held, since ${name} are off (${name === "timers" ? "--no-timers, " : ""}${variable})`
 }
 
@@ -33,18 +33,18 @@ const TROUBLES = ["QueueUnavailable", "WatchStartFailed"]
 
 /**
  * Lists the triggers that are no routes, and reports their problems. `isApart` is for a process whose worker is
- * another, and so can tell it of trouble only by the conditions.
+ * another, and so can tell it of trouble only by the conditions. `watches` takes the place of that setting.
  */
 export const triggerView = (
   offAdvice: OffAdvice,
-  { isApart = false } = {}
+  { isApart, ...decided }: { readonly isApart?: boolean; readonly watches?: boolean } = {}
 ): Layer.Layer<TriggerView, ConfigError, Catalog | Problems> =>
   Layer.scoped(
     TriggerView,
     Effect.gen(function* () {
       const catalog = yield* Catalog
       const problems = yield* Problems
-      const switches = yield* read(triggerSwitches)
+      const switches = { ...(yield* read(triggerSwitches)), ...decided }
       const triggersIn = (namespace?: string): Array<Trigger> =>
         TRIGGER_KINDS.flatMap((kind) => [...catalog.list(kind, namespace)])
 

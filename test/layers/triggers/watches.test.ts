@@ -123,7 +123,7 @@ const queue = object("MessageQueueTrigger", "q", { topic: "t", functionref: { na
 it.scoped("the library says that it has no cluster to watch, and reads no message queue", () =>
   Effect.gen(function* () {
     yield* apply(fissionFunction("f"), watch(), queue)
-    expect((yield* problems).join("\n")).toMatch(/no cluster to watch: --watches.*\n.*reads no message queue/)
+    expect((yield* problems).join("\n")).toMatch(/no cluster to watch: give dev --watches.*\n.*reads no message queue/)
   }).pipe(onInstance())
 )
 
