@@ -15,7 +15,7 @@ import { atEnd, tempFolder } from "../support/processes.js"
 import { atLeast, atMost, inRounds, median, percentile, ratio, show, size } from "../support/results.js"
 
 const WORKERS = 16
-const [FEW, MANY] = [size(10_000, 1000), size(100_000, 3000)]
+const [FEW, MANY] = [size(10_000, 100), size(100_000, 1000)]
 const [STORED, RUN, COST, CPU] = ["stored/s", "run/s", "µs to store and run one", "CPU µs/request"]
 const BARE = `pg-boss alone, ${show(FEW)} waiting`
 const SECRET = { FISSION_INTERNAL_AUTH_SECRET: "bench" }

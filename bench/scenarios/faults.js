@@ -65,7 +65,6 @@ const strike = async (site, forMs) => {
     const { metadata, status } = pods.find((pod) => pod.metadata.name === leader) ?? pods[kills.length % pods.length]
     Object.assign(kill, { address: status.podIP, from: Date.now() })
     await signalContainer(site.name, metadata.name, component)
-    kill.to = Date.now()
     // A container that is killed again would sit out the kubelet's back-off.
     await kubectl("-n", site.name, "delete", "pod", metadata.name, "--grace-period=1")
     await eventually(`${component}s are ready`, async () => count(await site.pods(component), isReady) === REPLICAS)
@@ -75,7 +74,6 @@ const strike = async (site, forMs) => {
     kill.from = Date.now()
     await apiServer("stop")
     await sleep(API_SERVER_AWAY_MS).finally(() => apiServer("start"))
-    kill.to = Date.now()
   }
   const victims = [...COMPONENTS, API_SERVER]
   for (const end = Date.now() + forMs; Date.now() < end || kills.length < victims.length; await sleep(REST_MS)) {
@@ -192,7 +190,9 @@ const tally = (kills, records, isGood, isExcused) => {
 export default async () => {
   const forMs = minutes(size(10, 2)) * 60_000
   const { calls, submissions, deploys, reports, runs, kills, lost, left, memory } = await observe(forMs)
-  const onItsRouter = (record, { address, from, to }) => record.router === address && overlaps(record, from, to)
+  // The process outlives the signal by a moment, so the broken connection is what tells.
+  const onItsRouter = (record, { address, from, replaced }) =>
+    record.error !== undefined && record.router === address && overlaps(record, from, replaced)
   const rows = {
     calls: tally(kills, calls, ({ status }) => status === 200, onItsRouter),
     "asynchronous calls": tally(kills, submissions, ({ status }) => status === 202, onItsRouter),

@@ -19,7 +19,7 @@ export const LIMITS = {
 
 export const startWitness = async () => {
   const runs = []
-  const server = createServer((request, response) =>
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) =>
     json(request).then(
       (run) => (runs.push(run), response.end()),
       () => response.destroy()
@@ -44,7 +44,8 @@ const serve = async (headers) => {
 }
 `
 const HANDLER = "module.exports = async ({ request }) => ({ status: 200, body: await serve(request.headers) })"
-const SERVER = `require("http").createServer((request, response) => serve(request.headers).then((body) => response.end(body), () => response.destroy())).listen(8888)`
+// A server that is slow to run, and closes idle connections, may close one on which a call has just come.
+const SERVER = `require("http").createServer({ keepAliveTimeout: 0 }, (request, response) => serve(request.headers).then((body) => response.end(body), () => response.destroy())).listen(8888)`
 
 const COMMON = { idletimeout: 10, functionTimeout: 60 }
 
@@ -65,6 +66,7 @@ export const objectsOf = (team, witness) => {
     name: "container",
     image: images.node,
     command: ["node", "-e", serving("container", witness) + SERVER],
+    resources: { requests: { cpu: "10m" } },
     ports: [{ containerPort: 8888 }]
   }
   // The same functions as the other calls, so that both kinds contend for their slots.
