@@ -39,6 +39,8 @@ export interface ColdStart extends StartProgress {
   readonly trace: TraceParent | undefined
   /** It has its pod, and the load begins. */
   readonly claimed: () => void
+  /** Run between the load and the pod's first call. */
+  readonly beforeServing?: Iterable<(loaded: Blueprint) => Effect.Effect<void>>
   /** Called exactly once, even after a `Cancel`. The cache owns `pod` from then on, also if there is an `error`. */
   readonly finish: (pod: Pod | undefined, error: SpecializationFailed | PodUnavailable | undefined) => void
 }

@@ -19,7 +19,5 @@ export class PoolStates extends Context.Tag("effission/PoolStates")<
     readonly beforeServing: (
       step: (loaded: Blueprint) => Effect.Effect<void>
     ) => Effect.Effect<void, never, Scope.Scope>
-    /** Runs those steps. */
-    readonly loaded: (blueprint: Blueprint) => Effect.Effect<void>
   }
 >() {}

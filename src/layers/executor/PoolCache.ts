@@ -85,10 +85,14 @@ const make = Effect.gen(function* () {
   const events = yield* makePoolEvents
   const changed = makeListeners<ObjectName>()
   const starts = new WeakMap<Start, ColdStart>()
+  const steps = new Set<Parameters<PoolStates["Type"]["beforeServing"]>[0]>()
   const emptying = new Map<string, Effect.Latch>()
 
   const order = (_tag: "Start" | "Cancel", start: Start): void => {
-    const known = starts.get(start) ?? coldStartOf(ledger, start, events.deliver, changed.emit)
+    const known = starts.get(start) ?? {
+      ...coldStartOf(ledger, start, events.deliver, changed.emit),
+      beforeServing: steps
+    }
     starts.set(start, known)
     commands.unsafeOffer({ _tag, start: known })
   }
@@ -149,7 +153,6 @@ const make = Effect.gen(function* () {
     const blocked = [...pool.starter.starts].find((start) => start.blocked !== undefined)?.blocked
     return { definition: pool.definition, serving: pool.readyCount > 0, blocked }
   }
-  const steps = new Set<PoolStates["Type"]["loaded"]>()
   const states: PoolStates["Type"] = {
     of: stateOf,
     subscribe: changed.subscribe,
@@ -157,8 +160,7 @@ const make = Effect.gen(function* () {
       Effect.acquireRelease(
         Effect.sync(() => steps.add(step)),
         () => Effect.sync(() => steps.delete(step))
-      ),
-    loaded: (blueprint) => Effect.forEach(steps, (step) => step(blueprint), { discard: true })
+      )
   }
   return Context.make(PoolCache, cache).pipe(
     Context.add(PoolLedger, ledger),

@@ -11,7 +11,6 @@ import type { Pod } from "../../domain/workload/pod.js"
 import { Leadership } from "../../services/Leadership.js"
 import { PodListers } from "../../services/PodListers.js"
 import type { ColdStart } from "../../services/PoolCache.js"
-import { PoolStates } from "../../services/PoolStates.js"
 import { type StartProgress, WarmPools } from "../../services/WarmPools.js"
 
 const transient = (message: string): PodUnavailable => new PodUnavailable({ permanent: false, message })
@@ -30,7 +29,6 @@ export const makeColdStart: Effect.Effect<
   const pools = yield* WarmPools
   const listers = yield* PodListers
   const leadership = yield* Leadership
-  const states = yield* Effect.serviceOption(PoolStates)
 
   return (start) => {
     const { blueprint, trace, timeoutMs } = start
@@ -55,7 +53,7 @@ export const makeColdStart: Effect.Effect<
       )
       start.claimed()
       yield* Effect.withSpan(pools.specialize(claimed, blueprint, progress), "specialize", { captureStackTrace: false })
-      if (Option.isSome(states)) yield* states.value.loaded(blueprint)
+      for (const step of start.beforeServing ?? []) yield* step(blueprint)
     })
 
     const timedOut = (): StartError =>
