@@ -57,5 +57,5 @@ export const runCommand = (args: ReadonlyArray<string | number>, options?: Comma
 /** The admin port's `/status`. */
 export const statusAt = async (adminUrl: string) => (await fetch(`${adminUrl}/status`)).json()
 
-export const untilReady = (adminUrl: string) =>
-  until(`${adminUrl} is ready`, async () => (await fetch(`${adminUrl}/readyz`)).ok)
+export const untilReady = (adminUrl: string, limitMs?: number) =>
+  until(`${adminUrl} is ready`, async () => (await fetch(`${adminUrl}/readyz`)).ok, limitMs)

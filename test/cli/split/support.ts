@@ -41,7 +41,8 @@ export const useSplit = async (files: Files, settings = {}) => {
     const adminUrl = `http://127.0.0.1:${adminPort}`
     const command = startCommand([...args, "--local", folder, "--admin-port", adminPort], { env: { ...env, ...more } })
     const [, port] = await command.printed(/listens on port (\d+)/)
-    await untilReady(adminUrl)
+    // Opening PGlite takes seconds of CPU, and so long on a busy machine.
+    await untilReady(adminUrl, 90_000)
     const status = () => statusAt(adminUrl)
     const fn = async (name = "hello") => (await status()).functions.find((fn) => fn.name === name)
     const untilFunction = (check, name = "hello") =>
