@@ -1,4 +1,6 @@
+import { isSubdomain } from "../objects/decode.js"
 import type { FieldPath } from "../objects/lenient.js"
+import { show } from "../objects/scalars.js"
 import type { FissionFunction } from "../objects/schemas.js"
 import { goDurationMs } from "../util/goDuration.js"
 import type { CallPolicy } from "./call.js"
@@ -21,8 +23,9 @@ export const callPolicyOf = (fn: FissionFunction | undefined): CallPolicy => {
     backoffCapMs: goDurationMs(retry?.backoffCap ?? "") || Math.max(backoffBaseMs, DEFAULT_CALL_POLICY.backoffCapMs),
     jitter: retry?.jitter ?? DEFAULT_CALL_POLICY.jitter,
     ageMaxMs: goDurationMs(maxAge ?? "") || DEFAULT_CALL_POLICY.ageMaxMs,
-    ...(onSuccess?.function && { onSuccess: onSuccess.function.name }),
-    ...(onFailure?.function && { onFailure: onFailure.function.name })
+    // Any other name can be no queue's, and the call could then never be settled.
+    ...(onSuccess?.function && isSubdomain(onSuccess.function.name) && { onSuccess: onSuccess.function.name }),
+    ...(onFailure?.function && isSubdomain(onFailure.function.name) && { onFailure: onFailure.function.name })
   }
 }
 
@@ -37,6 +40,9 @@ export function* ignoredDestinations({ spec }: FissionFunction): Iterable<readon
       yield [[...path, "topic"], `${path.join(".")}.topic is not supported, and nothing is published: name a function`]
     } else if (destination !== undefined && destination.function === undefined) {
       yield [path, `${path.join(".")} names no function, and has no effect`]
+    } else if (destination?.function !== undefined && !isSubdomain(destination.function.name)) {
+      const cause = `${show(destination.function.name)} can be no function's name`
+      yield [[...path, "function", "name"], `${path.join(".")} has no effect: ${cause}`]
     }
   }
 }

@@ -41,7 +41,7 @@ const readers = Record.map(kinds, ({ schema, unread }): Lenient<CatalogObject> =
 )
 
 export const isLabel = (name: string): boolean => name.length <= 63 && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(name)
-const isSubdomain = (name: string): boolean =>
+export const isSubdomain = (name: string): boolean =>
   name.length <= 253 && /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(name) && !/\.[-.]|-\./.test(name)
 const isWord = (text: string): boolean => /^(?=.{1,63}$)[a-z0-9]([-.\w]*[a-z0-9])?$/i.test(text)
 /** As under `metadata.labels`. */

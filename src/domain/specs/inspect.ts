@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { type Definition, type Lookup, makeDefine, referencesOf } from "../workload/blueprint.js"
-import { isClusterLabel, isLabel } from "../objects/decode.js"
+import { isClusterLabel, isLabel, isSubdomain } from "../objects/decode.js"
 import { NO_COMMAND } from "../workload/container.js"
 import { COMMAND_ANNOTATION, hasCommand } from "../workload/environment.js"
 import { imageOf, ociImageOf, UNPINNED } from "../workload/ociImage.js"
@@ -131,7 +131,7 @@ function* destinationRemarks(fn: FissionFunction, context: Context): Iterable<Re
   yield* ignoredDestinations(fn)
   for (const key of DESTINATIONS) {
     const name = fn.spec.invocation?.[key]?.function?.name
-    const ref = name && ({ kind: "Function", namespace: fn.metadata.namespace, name } as const)
+    const ref = name && isSubdomain(name) && ({ kind: "Function", namespace: fn.metadata.namespace, name } as const)
     if (!ref || Option.isSome(context.lookup("Function", ref)) || context.isFaulty(ref)) continue
     const message = `${key} names ${describeRef(ref)}, which does not exist${context.hint(ref)}`
     yield [["spec", "invocation", key, "function", "name"], message]

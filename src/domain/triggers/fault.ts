@@ -1,6 +1,8 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import { isSubdomain } from "../objects/decode.js"
 import { type FieldPath, type Finding, findingAt } from "../objects/lenient.js"
+import { show } from "../objects/scalars.js"
 import { describeRef, type ObjectRef, type TimeTrigger } from "../objects/schemas.js"
 import type { Lookup } from "../workload/blueprint.js"
 
@@ -30,13 +32,21 @@ export interface Caller {
   readonly spec: Pick<TimeTrigger["spec"], "functionref">
 }
 
+/** The name becomes a queue's, so one that no Function can have is refused, and not waited for. */
 export const targetOf = ({
   metadata: { namespace },
   spec: { functionref }
 }: Caller): Either.Either<ObjectRef, Fault> =>
   functionref.name === ""
     ? Either.left(faultAt(["spec", "functionref"], "must have the name of one Function; only routes have weights"))
-    : Either.right({ kind: "Function", namespace, name: functionref.name })
+    : isSubdomain(functionref.name)
+      ? Either.right({ kind: "Function", namespace, name: functionref.name })
+      : Either.left(
+          faultAt(
+            ["spec", "functionref", "name"],
+            `must be the name of a Function in the same namespace, not ${show(functionref.name)}`
+          )
+        )
 
 export const targetFault = (trigger: Caller, lookup: Lookup): Fault | undefined =>
   Either.match(targetOf(trigger), {

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { CallRequest } from "../calls/call.js"
 import { show } from "../objects/scalars.js"
 import type { ObjectName, TimeTrigger } from "../objects/schemas.js"
-import { parseTarget } from "../routing/path.js"
+import { parseTarget, reachesLoader } from "../routing/path.js"
 import { parseCron, type Ticks } from "./cron.js"
 import { type Fault, faultAt, targetOf } from "./fault.js"
 
@@ -35,6 +35,11 @@ const compile = (timer: TimeTrigger): Either.Either<Timer, Fault> =>
       )
     }
     const { pathname, search } = new URL(subpath, "http://function")
+    if (reachesLoader(pathname)) {
+      return yield* Either.left(
+        faultAt(["spec", "subpath"], `is ${show(spec.subpath)}, which a runtime would take for its own`)
+      )
+    }
     const requestAt = (tick: number): CallRequest => ({
       method,
       target: pathname + search,

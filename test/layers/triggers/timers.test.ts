@@ -112,6 +112,21 @@ describe("in the library", () => {
     }).pipe(onInstance())
   )
 
+  it.scoped("a timer whose calls could never be run queues none, and says why", () =>
+    Effect.gen(function* () {
+      yield* register({})
+      for (const [spec, cause] of [
+        [{ functionref: { name: "default/f" } }, /^False Invalid: spec.functionref.name must be the name of/],
+        [{ subpath: "/v2/specialize" }, /^False Invalid: spec.subpath .* take for its own/]
+      ]) {
+        yield* apply(timer("@every 1s", spec))
+        yield* pass(3000, 1000)
+        expect(yield* state()).toMatch(cause)
+        expect(yield* (yield* CallQueue).list({}, 10)).toEqual([])
+      }
+    }).pipe(onInstance())
+  )
+
   it.scoped("timers that are off are held, with no pod, and say so", () =>
     Effect.gen(function* () {
       const runs = yield* register({ schedule: "@every 1s" })
