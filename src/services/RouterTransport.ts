@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import type { CallControl, Caller } from "../domain/routing/exchange.js"
 import type { Refusal } from "../domain/routing/refusal.js"
 import type { RouterService } from "./Router.js"
@@ -27,3 +28,6 @@ export class RouterTransport extends Context.Tag("effission/RouterTransport")<
  * Router whose `request` is wrapped or replaced is never bypassed.
  */
 export const transports = new WeakMap<RouterService["request"], RouterTransport["Type"]>()
+
+/** A caller's `base`, on its way through a wrapped `request`, whose argument has no place for it. */
+export const mountPath: FiberRef.FiberRef<string> = FiberRef.unsafeMake("")

@@ -9,7 +9,7 @@ import { HOP_BY_HOP, listOf, recordOf, withoutHeaders } from "../../domain/routi
 import { type Refusal, refusal } from "../../domain/routing/refusal.js"
 import { makeBodyReader } from "../../services/bodies.js"
 import { type Answer, Router } from "../../services/Router.js"
-import { type RouterTransport, transports } from "../../services/RouterTransport.js"
+import { mountPath, type RouterTransport, transports } from "../../services/RouterTransport.js"
 
 const BODY_BYTES_MAX = 16 * 1024 * 1024
 const readBody = makeBodyReader(BODY_BYTES_MAX, 16 * BODY_BYTES_MAX)
@@ -43,6 +43,7 @@ const throughRequest = Effect.fnUntraced(function* (router: Router["Type"]) {
     const answer = yield* router
       .request({ method: caller.method, path: caller.target, headers: recordOf(caller.headers), body })
       .pipe(
+        Effect.locally(mountPath, caller.base ?? ""),
         Effect.mapError(({ status, reason, message }) => ({ ...refusal("function_error", message), status, reason }))
       )
     caller.send(yield* pieceOf(answer, caller))

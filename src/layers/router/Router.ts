@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock"
 import type * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
@@ -24,7 +25,7 @@ import { PodClient } from "../../services/PodClient.js"
 import { Problems } from "../../services/Problems.js"
 import { Router } from "../../services/Router.js"
 import { RouterTraffic } from "../../services/RouterTraffic.js"
-import { type RouterTransport, transports } from "../../services/RouterTransport.js"
+import { mountPath, type RouterTransport, transports } from "../../services/RouterTransport.js"
 import { RouterView } from "../../services/RouterView.js"
 import { submitSettings } from "../../services/settings/calls.js"
 import { internalAuthSettings } from "../../services/settings/internalAuth.js"
@@ -124,7 +125,9 @@ const make = Effect.gen(function* () {
     })
 
   const request: Router["Type"]["request"] = (invocation) =>
-    callInProcess<never>(invocation, (caller) => handle(caller, "public"))
+    Effect.flatMap(FiberRef.get(mountPath), (base) =>
+      callInProcess<never>(invocation, (caller) => handle({ ...caller, base }, "public"))
+    )
 
   transports.set(request, {
     handle,

@@ -22,10 +22,14 @@ const within = (instance, body) =>
     Effect.runPromise
   )
 
-it("a mounted router's Location is under its path", () =>
+it.each([
+  ["ours", (router) => router],
+  ["wrapped", (router) => ({ ...router, request: (request) => router.request(request) })]
+])("a mounted router's Location is under its path: %s", (_, wrap) =>
   within(testLayer(), function* () {
     const server = yield* NodeHttpServer.make(createServer, { host: "127.0.0.1", port: 0 })
-    yield* server.serve(HttpRouter.mountApp(HttpRouter.empty, "/fn", routerApp))
+    const app = Effect.updateService(routerApp, Router, wrap)
+    yield* server.serve(HttpRouter.mountApp(HttpRouter.empty, "/fn", app))
     const url = `http://127.0.0.1:${server.address.port}`
     yield* Effect.promise(async () => {
       const location = (await fetch(`${url}/fn/shout`, { method: "POST", body: '"a"' })).headers.get("location")
@@ -33,7 +37,8 @@ it("a mounted router's Location is under its path", () =>
       const { body } = await until("it has run", async () => (await (await fetch(url + location)).json()).response)
       expect(body).toBe('"A"')
     })
-  }))
+  })
+)
 
 it("a remote router takes a typed call, and gives its result only for a token", () => {
   const config = btoa("auth: { enabled: true }")
