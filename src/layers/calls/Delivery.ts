@@ -54,6 +54,10 @@ const make = Effect.gen(function* () {
       Effect.interruptible(Effect.catchAllDefect(work, (defect) => Effect.logError("delivery failed", defect)))
     )
   const lanes = new Map<string, Lane>()
+  /** Those that have room of their own, and wait for the worker's. */
+  const heldBack = new Set<Lane>()
+  /** `runningMax`, less the calls that are running or being taken. */
+  let free = limits.runningMax
   const lookAgain = yield* Effect.makeLatch(true)
   const nextLook = timers.alarm(() => lookAgain.unsafeOpen())
   let state: "starting" | "running" | "closing" = "starting"
@@ -67,18 +71,25 @@ const make = Effect.gen(function* () {
 
   /** Takes as many calls as the function has room for, one batch at a time. */
   const advance = (lane: Lane): void => {
+    heldBack.delete(lane)
     if (state !== "running" || lane.isTaking || lane.pause !== undefined) return
     if (!lane.hasMore) return void (lane.running === 0 && lanes.delete(queueOf(lane.fn)))
     const policy = Option.match(catalog.get("Function", lane.fn), {
       onNone: () => ({ ...DEFAULT_POLICY, concurrency: 1 }),
       onSome: policyOf
     })
-    const room = windowOf(policy, limits, lanes.size) - lane.running
-    if (room <= 0) return
+    const wanted = windowOf(policy, limits, lanes.size) - lane.running
+    if (wanted <= 0) return
+    // Calls that began while shares were larger still run, so the shares alone do not bound the sum.
+    const room = Math.min(wanted, Math.max(free, lane.running === 0 ? 1 : 0))
+    if (room === 0) return void heldBack.add(lane)
+    free -= room
+    let unused = room
     lane.isTaking = true
     lane.hasMore = false
     const start = (calls: ReadonlyArray<TakenCall>): void => {
       lane.running += calls.length
+      unused -= calls.length
       for (const call of calls) fork(run(lane, call))
       if (calls.length === room) lane.hasMore = true
       else if (lane.mayHaveLater) {
@@ -90,9 +101,18 @@ const make = Effect.gen(function* () {
     fork(
       Effect.map(taken, () => {
         lane.isTaking = false
+        release(unused)
         advance(lane)
       })
     )
+  }
+
+  const release = (count: number): void => {
+    free += count
+    for (const lane of heldBack) {
+      if (free <= 0) return
+      advance(lane)
+    }
   }
 
   const wake = (lane: Lane): void => {
@@ -122,6 +142,7 @@ const make = Effect.gen(function* () {
     }
     const end = Effect.sync(() => {
       lane.running--
+      release(1)
       advance(lane)
     })
     // A call that is no longer ours has been queued again.

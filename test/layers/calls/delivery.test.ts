@@ -2,6 +2,7 @@
 import { it } from "@effect/vitest"
 import { Effect, Exit, Fiber, Layer, Schema, Scope } from "effect"
 import { describe, expect } from "vitest"
+import { callPolicyOf, DEFAULT_CALL_POLICY } from "../../../src/domain/calls/policy.js"
 import { Catalog, Executor, Functions, PoolView, Router, TypedFunction } from "../../../src/index.js"
 import { CallQueue } from "../../../src/services/CallQueue.js"
 import { FakePods, testLayer } from "../../../src/testing.js"
@@ -191,6 +192,14 @@ describe("outcomes", () => {
     expect(seen).toEqual([])
   })
 
+  test("a path with bytes beyond ASCII, which a host's server may let in, is sent", function* () {
+    const { seen } = yield* serve("f", () => ({}))
+    const call = callTo({ namespace: "default", name: "f" })
+    yield* (yield* CallQueue).enqueue({ ...call, request: { ...call.request, target: "/a?b=\xc3\xa9" } })
+    yield* settle
+    expect(seen).toHaveLength(1)
+  })
+
   test("onFailure is told how a call ended, and a chain stops", function* () {
     const to = (name) => ({ function: { name } })
     const told = yield* serve("told", () => ({}), steady({}, { onSuccess: to("told") }))
@@ -205,6 +214,15 @@ describe("outcomes", () => {
 
     const topic = yield* Effect.flip(serve("g", () => ({}), { invocation: { onSuccess: { topic: { topic: "t" } } } }))
     expect(topic.message).toContain("topic is not supported")
+  })
+
+  test("a destination that can be no function is refused, or else left out of the call", function* () {
+    for (const name of ["my alert", "shop/alert", "a\0"]) {
+      const invocation = { onSuccess: { function: { name } }, onFailure: { function: { name } } }
+      const refused = yield* Effect.flip(serve("f", () => ({}), { invocation }))
+      expect(refused.message).toContain("can be no function's name")
+      expect(callPolicyOf({ spec: { invocation } })).toEqual(DEFAULT_CALL_POLICY)
+    }
   })
 })
 
@@ -246,6 +264,25 @@ describe("a backlog of 10,000", () => {
     })
   }
 })
+
+test(
+  "functions that come one after another stay within a worker's limit, and share it as calls end",
+  function* () {
+    const queue = yield* CallQueue
+    const running = Effect.map(queue.counts, (all) => all.map((it) => it.running))
+    for (const name of "abcdefgh") {
+      yield* serve(name, () => Effect.delay(Effect.succeed({}), 30_000))
+      for (let count = 0; count < 20; count++) yield* queue.enqueue(callTo({ namespace: "default", name }))
+      yield* pass(1000, 250)
+    }
+    expect(yield* running).toEqual([4, 4, 4, 4, 1, 1, 1, 1])
+    yield* pass(27_000, 1000)
+    expect(yield* running).toEqual(Array(8).fill(2))
+    yield* queue.purge({})
+    yield* pass(31_000, 1000)
+  },
+  { EFFISSION_ASYNC_RUNNING_MAX: 16 }
+)
 
 test("a typed function's enqueue gives a typed result, or its error", function* () {
   const Report = TypedFunction.make("report", { payload: Schema.String, success: Schema.Date, error: NotFound })

@@ -15,7 +15,7 @@ import type { Routes } from "../Routes.js"
 
 /** A trigger's fields go into its requests, and no parser has seen those. */
 const faultOf = ({ method, target, headers }: TakenCall["request"]): Refusal | undefined => {
-  const parsed = /^\/[!-~]*$/.test(target) ? parseTarget(target) : undefined
+  const parsed = /^\/[!-~\x80-\xff]*$/.test(target) ? parseTarget(target) : undefined
   if (!parsed?.clean || !isToken(method) || !headers.every((text, at) => (at % 2 ? isFieldValue : isToken)(text))) {
     return refusal("bad_request", "the method, the path or a header is not one that HTTP can carry")
   }
