@@ -1,7 +1,7 @@
 /** The objects that make up a pool. */
 import * as Either from "effect/Either"
 import { digest } from "../util/digest.js"
-import { environmentDigest, warmPodsOf } from "../workload/environment.js"
+import { environmentDigest, poolMaxOf, warmPodsOf } from "../workload/environment.js"
 import type { Environment } from "../objects/schemas.js"
 import { Annotation, inherited, Label, ownerReference, poolLabels, poolName, poolSelector } from "./labels.js"
 import { type PodOptions, poolPodSpec } from "./podSpec.js"
@@ -9,6 +9,8 @@ import { type Json, resources } from "./resources.js"
 
 export interface PoolOptions extends PodOptions {
   readonly ownerless: boolean
+  /** For Environments that set none. */
+  readonly poolMax?: number
   /** Changes with the internal secret, since a fetcher reads its keys only when it starts. */
   readonly keysDigest: string
   /** Written with the Deployments, so a change to it must have them applied again. It replaces no pod. */
@@ -19,6 +21,8 @@ export interface PoolPlan {
   /** Only generic pods with this template may be claimed. Labels and annotations play no part in it. */
   readonly template: string
   readonly warmPods: number
+  /** At least `warmPods`. */
+  readonly warmPodsMax: number
   /** Tells whether the Deployment on the cluster is this one, but for its size. */
   readonly applied: string
   readonly deployment: (replicas: number) => Json
@@ -46,6 +50,7 @@ export const planPool = (
       template,
       applied,
       warmPods: warmPodsOf(environment),
+      warmPodsMax: poolMaxOf(environment, options.poolMax ?? 0),
       deployment: (replicas) => ({
         metadata: { name, labels, annotations: { [Annotation.applied]: applied }, ownerReferences },
         spec: {

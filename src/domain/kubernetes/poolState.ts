@@ -1,6 +1,7 @@
 /** What the executor knows of one namespace's pools: what the watches show, who waits, and what it has written. */
 import * as Either from "effect/Either"
 import type { Environment } from "../objects/schemas.js"
+import type { PoolDemand } from "../workload/PoolDemand.js"
 import type { Addresses } from "./Addresses.js"
 import type { DeploymentView } from "./deploymentView.js"
 import { isLive, type PodView } from "./podView.js"
@@ -9,6 +10,8 @@ import type { planPool, PoolPlan } from "./poolManifests.js"
 export interface SeenPod extends PodView {
   /** Since when it has been as ready or unready as it is. Infinity until it has an address. */
   readonly since: number
+  /** When it was first seen, if it has not been ready since. */
+  readonly startingSince: number | undefined
   /** Someone has deleted it with a long grace. The kubelet keeps to that, even if the object shows a shorter one. */
   readonly lingering: boolean
 }
@@ -32,6 +35,7 @@ export const seenPodOf = (before: SeenPod | undefined, view: PodView, now: numbe
     crash,
     fault: view.fault?.crashing && crash ? { ...view.fault, message: crash } : view.fault,
     since: view.ip === "" ? Infinity : unchanged ? before.since : now,
+    startingSince: view.ready ? undefined : before === undefined ? now : before.startingSince,
     lingering: before?.lingering || (view.graceSeconds ?? 0) > DRAINED_GRACE_SECONDS
   }
 }
@@ -53,6 +57,7 @@ export interface Pool<W extends Waiting = Waiting> {
   wantedAt: number
   /** Spare pods that the watch has not shown yet, and when they were created. */
   readonly created: Map<string, number>
+  readonly demand: PoolDemand
   /** Holds it below its size while another pool's call needs the quota. */
   cap: number
   /** When next to make its ReplicaSet try again. Infinity unless that is refused. */
@@ -89,6 +94,10 @@ export interface NamespaceState<W extends Waiting = Waiting> {
 
 export const planOf = (pool: Pool | undefined): PoolPlan | undefined =>
   pool?.declared && Either.getOrUndefined(pool.declared.plan)
+
+/** The generic pods that it is to have. `reached` says whether a time has come. */
+export const sizeOf = ({ demand }: Pool, plan: PoolPlan, reached: (time: number) => boolean): number =>
+  Math.max(plan.warmPods, Math.min(demand.pods(reached), plan.warmPodsMax))
 
 /** Each pool's pods that are neither claimed nor ending, of any template. */
 export const genericPods = ({ pods, claims, discarded }: NamespaceState): Map<string, Array<SeenPod>> => {

@@ -7,7 +7,7 @@ import { runtimePort } from "./podSpec.js"
 import { lossOf, type PodFault } from "./podView.js"
 import type { PoolPlan } from "./poolManifests.js"
 import type { Attempt, NamespaceState, Pool, SeenPod, Waiting } from "./poolState.js"
-import { DRAINED_GRACE_SECONDS, genericPods, planOf, readyPods, SETTLED_MS } from "./poolState.js"
+import { DRAINED_GRACE_SECONDS, genericPods, planOf, readyPods, SETTLED_MS, sizeOf } from "./poolState.js"
 
 /** Requests to the API server. Each is asked for until what is seen shows that it is no longer needed. */
 export type Write = Data.TaggedEnum<{
@@ -84,10 +84,10 @@ const attemptAt = ({ state }: Pass, write: Write | undefined): Attempt | undefin
   return attempt?.content === content ? attempt : undefined
 }
 
-const deploymentWrite = (pool: Pool, plan: PoolPlan | undefined): Write | undefined => {
+const deploymentWrite = ({ reached }: Pass, pool: Pool, plan: PoolPlan | undefined): Write | undefined => {
   const { deployment } = pool
   if (plan === undefined) return pool.written || deployment ? Write.DeleteDeployment({ pool }) : undefined
-  const replicas = Math.min(plan.warmPods, pool.cap)
+  const replicas = Math.min(sizeOf(pool, plan, reached), pool.cap)
   if (deployment?.applied === plan.applied && deployment.replicas === replicas) return undefined
   return Write.ApplyDeployment({ pool, plan, replicas })
 }
@@ -98,7 +98,7 @@ const needsSpare = ({ reached }: Pass, pool: Pool, plan: PoolPlan, pods: Readonl
   // More pods of a template whose pods do not start would not start either.
   if (first === undefined || pods.some(({ fault }) => fault !== undefined)) return false
   const refilling = pool.deployment?.refusal === undefined && !reached(first.since + REFILL_MS)
-  const expected = refilling ? Math.min(plan.warmPods, pool.cap) : 0
+  const expected = refilling ? Math.min(sizeOf(pool, plan, reached), pool.cap) : 0
   const spares = pods.filter(({ spare }) => spare).length
   const unseen = [...pool.created.values()].filter((at) => !reached(at + WATCH_LAG_MS)).length
   return pool.waiters.size > Math.max(pods.length - spares, expected) + spares + unseen
@@ -120,7 +120,11 @@ const faultOf = (pass: Pass, pool: Pool, pods: ReadonlyArray<SeenPod>, applied?:
   // A pod's status gives no reason when its probe keeps failing, so only time tells.
   const overdue = pods.some(({ ready, since }) => !ready && pass.reached(since + SETTLED_MS))
   const neverReady = overdue && readyPods(pass.state, pool, pass.generic).length === 0
-  const message = crash ?? (neverReady ? NEVER_READY : (quota ?? pool.deployment?.refusal))
+  const { warmPods = 0 } = planOf(pool) ?? {}
+  const { replicas = 0, refusal } = pool.deployment ?? {}
+  // Pods beyond `poolsize` are had only where there is room.
+  const onlyGrowthIsRefused = replicas > warmPods && pods.length >= warmPods
+  const message = crash ?? (neverReady ? NEVER_READY : (quota ?? (onlyGrowthIsRefused ? undefined : refusal)))
   return message === undefined ? undefined : { message, hopeless: false }
 }
 
@@ -141,7 +145,7 @@ const reliefFor = ({ state, generic }: Pass, refusedAt: number): QuotaRelief | u
 const reconcilePool = <P extends Pool>(pass: Pass, pool: P) => {
   const plan = planOf(pool)
   const pods = (pass.generic.get(pool.name) ?? []).filter(({ template }) => template === plan?.template)
-  const deployment = deploymentWrite(pool, plan)
+  const deployment = deploymentWrite(pass, pool, plan)
   const spare = plan && needsSpare(pass, pool, plan, pods) ? Write.CreateSpare({ pool, plan }) : undefined
   const { error, endedAt = 0 } = attemptAt(pass, spare) ?? {}
   // A conflict is two writers counting against one quota.

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import { type Definition, type Lookup, makeDefine, referencesOf } from "../workload/blueprint.js"
 import { isClusterLabel, isLabel, isSubdomain } from "../objects/decode.js"
 import { NO_COMMAND } from "../workload/container.js"
-import { COMMAND_ANNOTATION, hasCommand } from "../workload/environment.js"
+import { COMMAND_ANNOTATION, hasCommand, ignoredPoolMax } from "../workload/environment.js"
 import { imageOf, ociImageOf, UNPINNED } from "../workload/ociImage.js"
 import { builderAsRuntime } from "../builds/manifests.js"
 import { DESTINATIONS, ignoredDestinations } from "../calls/policy.js"
@@ -174,6 +174,8 @@ function* environmentRemarks(environment: Environment, context: Context): Iterab
   for (const field of droppedFields(runtime.podspec ?? {})) {
     yield [[...path, "podspec", field], `spec.runtime.podspec.${field} has no effect, here as in Fission`, "warning"]
   }
+  const ignored = ignoredPoolMax(environment)
+  if (ignored !== undefined) yield [["metadata", "annotations"], ignored, "warning"]
   if (environment.spec.builder?.["image"]) yield* builderRemarks(environment, context)
 }
 

@@ -180,6 +180,13 @@ export const podSettings = {
     fallback: "",
     parser: permissions
   },
+  poolMax: {
+    flag: "pool-max",
+    variable: "EFFISSION_POOL_MAX",
+    about: "The most generic pods to which a pool grows after bursts of cold starts, unless its Environment says",
+    fallback: "0",
+    parser: integer(0, 9999)
+  },
   ownerless: {
     flag: "no-owner-references",
     variable: "DISABLE_OWNER_REFERENCES",

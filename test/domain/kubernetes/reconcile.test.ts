@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest"
 import { Addresses } from "../../../src/domain/kubernetes/Addresses.js"
 import { readyPods } from "../../../src/domain/kubernetes/poolState.js"
 import { identify, reconcile } from "../../../src/domain/kubernetes/reconcile.js"
+import { PoolDemand } from "../../../src/domain/workload/PoolDemand.js"
 
 const NOW = 100_000
 const waiting = (count, since = NOW) => new Set(Array.from({ length: count }, () => ({ since })))
@@ -10,12 +11,16 @@ const waiting = (count, since = NOW) => new Set(Array.from({ length: count }, ()
 /** A pool whose Deployment is as its Environment asks. */
 const pool = (fields = {}, { name = "p", warmPods = 1 } = {}) => ({
   name,
-  declared: { environment: { metadata: { name } }, plan: Either.right({ template: "t", applied: "a", warmPods }) },
+  declared: {
+    environment: { metadata: { name } },
+    plan: Either.right({ template: "t", applied: "a", warmPods, warmPodsMax: 9 })
+  },
   deployment: { applied: "a", replicas: warmPods },
   written: false,
   waiters: new Set(),
   wantedAt: -Infinity,
   created: new Map(),
+  demand: new PoolDemand(),
   cap: Infinity,
   nudgeAt: Infinity,
   ...fields
@@ -145,4 +150,12 @@ describe("a spare", () => {
     expect(relief([], NOW - 749)).toBeUndefined()
     expect(relief([pod("d", { graceSeconds: 1 })], NOW - 750)).toBeUndefined()
   })
+})
+
+it("reports a quota that refuses a pool its poolsize, but not one that only refuses its growth", () => {
+  const grown = pool({ deployment: { applied: "a", replicas: 2, refusal: "exceeded quota" } })
+  for (const at of [NOW - 1, NOW]) grown.demand.claimed(at, 9)
+  grown.demand.settled(NOW)
+  expect(tags(state([grown], [pod("a")]))).toEqual([])
+  expect(tags(state([grown]))).toContain("ReportFault")
 })

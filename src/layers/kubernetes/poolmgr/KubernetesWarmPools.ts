@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import { archiveAnnotations, poolName, specializedAnnotations } from "../../../domain/kubernetes/labels.js"
 import { podOf } from "../../../domain/kubernetes/podView.js"
-import { genericPods, readyPods } from "../../../domain/kubernetes/poolState.js"
+import { genericPods, planOf, readyPods, sizeOf } from "../../../domain/kubernetes/poolState.js"
 import { unusedGrace } from "../../../domain/kubernetes/reconcile.js"
 import { resources } from "../../../domain/kubernetes/resources.js"
 import type { Environment } from "../../../domain/objects/schemas.js"
@@ -126,7 +126,9 @@ export const makePoolPods = Effect.fnUntraced(function* (sources: PodSources) {
           if (pool.declared === undefined) return []
           const { environment } = pool.declared
           const ready = readyPods(state, pool, generic).length
-          return { namespace, name: environment.metadata.name, desired: warmPodsOf(environment), ready }
+          const plan = planOf(pool)
+          const desired = plan ? sizeOf(pool, plan, (time) => time <= state.now()) : warmPodsOf(environment)
+          return { namespace, name: environment.metadata.name, desired, ready }
         })
       })
   })

@@ -20,6 +20,7 @@ import {
 import { QUOTA_LAG_MS } from "../../../domain/kubernetes/reconcile.js"
 import type { Environment } from "../../../domain/objects/schemas.js"
 import type { PodLoss } from "../../../domain/workload/pod.js"
+import { PoolDemand } from "../../../domain/workload/PoolDemand.js"
 import type { PodLister, StartProgress } from "../../../services/WarmPools.js"
 import { makeListeners } from "../../util/listeners.js"
 import type { Provisions } from "./provision.js"
@@ -104,7 +105,11 @@ export class NamespacePods implements NamespaceState<Waiter> {
     if (before !== undefined && before.uid !== after?.uid) this.forget(before)
     if (after !== undefined) {
       const { uid } = after
-      this.pods.set(uid, seenPodOf(this.pods.get(uid), after, this.now()))
+      const seen = this.pods.get(uid)
+      this.pods.set(uid, seenPodOf(seen, after, this.now()))
+      if (after.ready && seen?.startingSince !== undefined) {
+        this.pools.get(after.pool)?.demand.replaced(this.now() - seen.startingSince)
+      }
       this.pools.get(after.pool)?.created.delete(uid)
       const claim = this.claims.get(uid)
       if (claim !== undefined) this.lose(uid, lossOf(claim.view, after))
@@ -126,6 +131,7 @@ export class NamespacePods implements NamespaceState<Waiter> {
     return Effect.flatMap(Deferred.make<Claim, PodUnavailable>(), (served) => {
       const waiter: Waiter = { since: this.now(), progress, served }
       pool.waiters.add(waiter)
+      pool.demand.claimed(waiter.since, planOf(pool)?.warmPodsMax ?? 0)
       this.dispatch(pool)
       this.changed.unsafeOpen()
       return Effect.onInterrupt(Effect.interruptible(Deferred.await(served)), () =>
@@ -161,7 +167,14 @@ export class NamespacePods implements NamespaceState<Waiter> {
 
   private pool(name: string): Pool<Waiter> {
     const never = { wantedAt: -Infinity, cap: Infinity, nudgeAt: Infinity }
-    const pool = this.pools.get(name) ?? { name, written: false, waiters: new Set(), created: new Map(), ...never }
+    const pool = this.pools.get(name) ?? {
+      name,
+      written: false,
+      waiters: new Set(),
+      created: new Map(),
+      demand: new PoolDemand(),
+      ...never
+    }
     this.pools.set(name, pool)
     return pool
   }

@@ -37,6 +37,7 @@ const readOptions = Effect.fnUntraced(function* (fetcher: "chosen" | "ours") {
     installation,
     permissions,
     ownerless,
+    poolMax: settings.poolMax,
     podSpecPatch,
     runtimePullPolicy,
     networkPolicy: Object.keys(settings.networkPolicy).length > 0 ? settings.networkPolicy : undefined,

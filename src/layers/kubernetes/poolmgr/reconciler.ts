@@ -109,9 +109,12 @@ export const makeReconciler = Effect.fnUntraced(function* (api: KubeClient, time
     })
 
     const pass = Effect.gen(function* () {
-      for (const pool of state.pools.values()) state.dispatch(pool)
-      changed.unsafeClose()
       const now = timers.now()
+      for (const pool of state.pools.values()) {
+        state.dispatch(pool)
+        if (pool.waiters.size === 0) pool.demand.settled(now)
+      }
+      changed.unsafeClose()
       const { writes, pools, wakeAt } = reconcile(state, now)
       // Before this fiber can yield, so that no cold start takes a pod that is about to be deleted.
       for (const write of writes) if (write._tag === "DeletePod") state.discarded.add(write.pod.uid)

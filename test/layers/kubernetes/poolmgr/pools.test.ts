@@ -1,4 +1,4 @@
-import { expect, it } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { onTestFinished, vi } from "vitest"
 import { Context, Effect, Either, Exit, Fiber, Layer, Option, Scope } from "effect"
 import { decodeObject } from "../../../../src/domain/objects/decode.js"
@@ -550,3 +550,48 @@ it.scoped("gives the fetcher the executor's archive limits, and ports that no Se
     })
   })
 )
+
+describe("a pool with a ceiling", () => {
+  const sized = (annotations) =>
+    decoded(environment("node", { poolsize: 2 }, { namespace: "team", uid: "node", annotations }))
+  const replicasOf = (server) => server.list("Deployment")[0].spec.replicas
+
+  it.scoped.each([
+    [{}, {}, 2],
+    [{ EFFISSION_POOL_MAX: "20" }, {}, 6],
+    [{ EFFISSION_POOL_MAX: "20" }, { "effission/pool-max": "4" }, 4],
+    [{ EFFISSION_POOL_MAX: "20" }, { "effission/pool-max": "0" }, 2],
+    [{}, { "effission/pool-max": " 30 " }, 6]
+  ])("grows to a wave's size once that is served, and shrinks again: %j", ([settings, annotations, size]) =>
+    Effect.gen(function* () {
+      const { claim, replica, server, pools } = yield* start([sized(annotations)], fakeApiServer(), settings)
+      for (let count = 0; count < 6; count++) yield* claim()
+      expect(replicasOf(server)).toBe(2)
+      for (let count = 0; count < 6; count++) replica()
+      yield* settle
+      expect([replicasOf(server), pools.status()[0].desired]).toEqual([size, size])
+      yield* pass(19 * 60_000, 10 * 60_000)
+      expect(replicasOf(server)).toBe(size)
+      yield* pass(61_000, 61_000)
+      expect(replicasOf(server)).toBe(2)
+    })
+  )
+
+  it.scoped.each([
+    [1000, 2],
+    [9000, 5]
+  ])("has as many pods as are claimed while one is replaced: %j", ([replacementMs, size]) =>
+    Effect.gen(function* () {
+      const { claim, replica, server } = yield* start([sized({ "effission/pool-max": "20" })])
+      const starting = replica(waitingFor("ContainerCreating"))
+      yield* pass(replacementMs, replacementMs)
+      server.put({ ...starting, status: running("10.0.9.9") })
+      for (let count = 0; count < 8; count++) {
+        replica()
+        yield* claim()
+        yield* pass(2000, 2000)
+      }
+      expect(replicasOf(server)).toBe(size)
+    })
+  )
+})
