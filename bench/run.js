@@ -1,4 +1,4 @@
-// npm run bench -- [NAME...] [--quick] [--save] [--profile] [--minutes N]. See docs/performance.md.
+// npm run bench -- [NAME...] [FLAGS]. See docs/performance.md.
 import { execFileSync, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { availableParallelism } from "node:os"
@@ -7,8 +7,12 @@ import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
 import { build } from "esbuild"
 
-/** `cluster` is what the test cluster must have. A `script` runs as it is, and the rest are in scenarios/. */
+/**
+ * `cluster` is what the test cluster must have. One on `virtual` time needs no tool. A `script` runs as it is,
+ * and the rest are in scenarios/.
+ */
 const scenarios = {
+  trace: { about: "idle policies on a trace of calls", virtual: true },
   proxy: { about: "CPU per warm request, on loopback" },
   routes: { about: "10,000 routes against 10" },
   functions: { about: "500 busy functions against 5, and the executor's part" },
@@ -24,6 +28,7 @@ const scenarios = {
   warm: { about: "warm calls beside Fission", cluster: "full" },
   cold: { about: "cold starts beside Fission", cluster: "full" },
   burst: { about: "200 calls at once beside Fission", cluster: "full" },
+  waves: { about: "waves of ten cold functions on a pool of three, beside Fission", cluster: "full" },
   deploy: { about: "a one-line change, from deploy to the new answer", cluster: "full" },
   deployed: { about: "newdeploy and container beside Fission 1.27", cluster: "full" },
   failover: { about: "cold starts after the leading executor is lost", cluster: "full" },
@@ -37,7 +42,7 @@ const fail = (message) => {
 }
 
 const usage = [
-  "Usage: npm run bench -- [NAME...] [--quick] [--save] [--profile] [--minutes N]",
+  "Usage: npm run bench -- [NAME...] [--quick] [--save] [--profile] [--minutes N] [--trace FILE] [--json]",
   ...Object.entries(scenarios).map(([name, { about }]) => `  ${name.padEnd(10)} ${about}`)
 ].join("\n")
 
@@ -46,7 +51,9 @@ const parse = () => {
     quick: { type: "boolean" },
     save: { type: "boolean" },
     profile: { type: "boolean" },
-    minutes: { type: "string" }
+    minutes: { type: "string" },
+    trace: { type: "string" },
+    json: { type: "boolean" }
   }
   try {
     return parseArgs({ options, allowPositionals: true })
@@ -62,15 +69,22 @@ if (flags.save && (flags.quick || flags.profile)) fail("--save records figures, 
 if (flags.minutes !== undefined && !(Number(flags.minutes) > 0 && positionals.includes("faults"))) {
   fail("--minutes takes a number above 0, and goes with the scenario faults.")
 }
-if (process.platform !== "linux" || availableParallelism() < 2) fail("The benchmark needs Linux and two cores.")
-const missing = ["wrk", "nginx", "go", "taskset"].filter((tool) => spawnSync(tool, ["-v"]).error)
-if (missing.length > 0) fail(`The benchmark needs ${missing.join(", ")} on PATH.`)
 const chosen = Object.keys(scenarios).filter((name) =>
   positionals.length ? positionals.includes(name) : name !== "scale"
 )
+if ((flags.json || flags.trace !== undefined) && String(chosen) !== "trace") {
+  fail("--trace and --json go with the scenario trace alone.")
+}
+const needsTools = chosen.some((name) => !scenarios[name].virtual)
+if (needsTools) {
+  if (process.platform !== "linux" || availableParallelism() < 2) fail("The benchmark needs Linux and two cores.")
+  const missing = ["wrk", "nginx", "go", "taskset"].filter((tool) => spawnSync(tool, ["-v"]).error)
+  if (missing.length > 0) fail(`The benchmark needs ${missing.join(", ")} on PATH.`)
+}
 
 const builds = (process.env.FISSION_BIN ?? "").split(",").filter(Boolean)
 const FISSION_BIN = builds.map((folder) => resolve(process.env.INIT_CWD ?? "", folder)).join(",")
+const BENCH_TRACE = flags.trace === undefined ? "" : resolve(process.env.INIT_CWD ?? "", flags.trace)
 process.chdir(fileURLToPath(new URL("..", import.meta.url)))
 
 let interrupted = false
@@ -98,14 +112,16 @@ const run = async (name) => {
   console.log(`\n## ${name}: ${about}\n`)
   const variables = Object.entries({
     FISSION_BIN,
+    BENCH_TRACE,
+    BENCH_JSON: flags.json ? "1" : "",
     BENCH_QUICK: flags.quick ? "1" : "",
     BENCH_MINUTES: flags.minutes ?? "",
     BENCH_PROFILE: flags.profile ? "1" : "",
-    BENCH_OUT: flags.save ? `bench/results/${name}.json` : ""
+    BENCH_OUT: flags.save ? `bench/results/${BENCH_TRACE ? "traceFile" : name}.json` : ""
   }).map((pair) => pair.join("="))
   const command = ["env", ...variables, process.execPath, isScript ? `bench/${name}.js` : await bundle(name)]
   if (!(await succeeds(...(cluster ? [script("in")] : []), ...command))) failures.push(name)
-  console.log(`(${Math.round((Date.now() - began) / 1000)} s)`)
+  if (!flags.json) console.log(`(${Math.round((Date.now() - began) / 1000)} s)`)
 }
 
 /** A cluster that is already up is used as it is, and left up. */
@@ -133,11 +149,13 @@ const onCluster = async (kind) => {
   }
 }
 
-execFileSync(process.execPath, ["scripts/build.js"], { stdio: "inherit" })
-execFileSync("go", ["build", "-C", "bench/go", "-buildvcs=false", "-o", "../out/go"], {
-  env: { ...process.env, CGO_ENABLED: "0" },
-  stdio: "inherit"
-})
+if (needsTools) {
+  execFileSync(process.execPath, ["scripts/build.js"], { stdio: "inherit" })
+  execFileSync("go", ["build", "-C", "bench/go", "-buildvcs=false", "-o", "../out/go"], {
+    env: { ...process.env, CGO_ENABLED: "0" },
+    stdio: "inherit"
+  })
+}
 for (const name of chosen.filter((name) => !scenarios[name].cluster)) await run(name)
 await onCluster("full")
 await onCluster("control")

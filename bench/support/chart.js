@@ -1,6 +1,6 @@
 // Draws docs/images/performance.svg from bench/results: a bar for each median, and a line for the spread.
-import { readFileSync, writeFileSync } from "node:fs"
 import { median, percentile, show } from "./results.js"
+import { resultOf, text, writeSvg } from "./svg.js"
 
 const panels = [
   { scenario: "warm", column: "CPU µs/request", title: "CPU per warm request, router and executor together, µs" },
@@ -10,23 +10,10 @@ const panels = [
 
 const [WIDTH, LEFT, RIGHT, ROW, HEADING] = [760, 220, 60, 24, 44]
 
-const STYLE = `
-  text { font: 13px system-ui, sans-serif; fill: #1f2328 }
-  .title { font-weight: 600 } .name { text-anchor: end } .note { fill: #59636e }
-  rect { fill: #afb8c1 } .ours { fill: #0969da } .page { fill: #fff } line { stroke: #1f2328 }
-  @media (prefers-color-scheme: dark) {
-    text { fill: #e6edf3 } .note { fill: #9198a1 }
-    rect { fill: #57606a } .ours { fill: #4493f8 } .page { fill: #0d1117 } line { stroke: #e6edf3 }
-  }`
-
-const at = (path) => new URL(path, import.meta.url)
-const text = (x, y, content, kind = "") =>
-  `<text x="${x}" y="${y}" class="${kind}">${content.replace(/[&<]/g, (mark) => `&#${mark.charCodeAt(0)};`)}</text>`
-
 const shapes = []
 let y = 0
 for (const { scenario, column, title } of panels) {
-  const { rows } = JSON.parse(readFileSync(at(`../results/${scenario}.json`), "utf8"))
+  const { rows } = resultOf(scenario)
   const bars = Object.entries(rows).flatMap(([name, { [column]: samples }]) =>
     samples ? { name, middle: median(samples), low: percentile(samples, 25), high: percentile(samples, 75) } : []
   )
@@ -47,12 +34,4 @@ shapes.push(
   text(16, y + 24, "Shorter is better. A bar is the median, and its line the middle half of the rounds.", "note")
 )
 
-const svg = [
-  `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${y + 40}" width="${WIDTH}" role="img">`,
-  `<title>effission beside Fission and plain proxies</title>`,
-  `<style>${STYLE}\n</style>`,
-  `<rect width="100%" height="100%" class="page"/>`,
-  ...shapes,
-  "</svg>\n"
-]
-writeFileSync(at("../../docs/images/performance.svg"), svg.join("\n"))
+writeSvg("performance", "effission beside Fission and plain proxies", [WIDTH, y + 40], shapes)

@@ -79,8 +79,9 @@ export const describe = (result) =>
   ].join("\n\n")
 
 /** Prints the result, and writes it to BENCH_OUT if that is set. */
-export const report = (result) => {
+export const report = ({ json, ...result }) => {
   console.log(describe(result))
+  if (process.env.BENCH_JSON) console.log(JSON.stringify(json))
   const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 1e9)} GB, Node.js ${process.version}`
   const short = (_, value) => (typeof value === "number" ? Number(value.toPrecision(5)) : value)
   if (process.env.BENCH_OUT) writeFileSync(process.env.BENCH_OUT, `${JSON.stringify({ machine, ...result }, short)}\n`)

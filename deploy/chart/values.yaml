@@ -242,6 +242,10 @@ pods:
   # What Environments may ask for: host-namespaces, host-paths, privileges, shared-processes, tokens, service-accounts.
   allow: []
   ownerReferences: true
+  # How long a function's last pod is kept: "fixed", by its idletimeout, or "learned". Default: learned with `standalone`.
+  idlePolicy: ""
+  # The most generic pods to which a pool grows beyond its poolsize, after bursts of cold starts.
+  poolMax: 0
 
 networkPolicy:
   enabled: true

@@ -88,6 +88,8 @@ EFFISSION_CONDITIONS: "true"
 EFFISSION_NEWDEPLOY: {{ include "effission.on" (list . "newdeploy") | quote }}
 EFFISSION_CONTAINER: {{ include "effission.on" (list . "container") | quote }}
 EFFISSION_TAKEOVER: {{ .Values.takeover | default "" | quote }}
+EFFISSION_IDLE_POLICY: {{ .Values.pods.idlePolicy | default (ternary "learned" "" (not (not .Values.standalone))) | quote }}
+EFFISSION_POOL_MAX: {{ with .Values.pods.poolMax }}{{ int . | quote }}{{ else }}""{{ end }}
 EFFISSION_ALLOW: {{ join "," .Values.pods.allow | quote }}
 DISABLE_OWNER_REFERENCES: {{ not .Values.pods.ownerReferences | quote }}
 {{- end }}

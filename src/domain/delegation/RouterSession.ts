@@ -79,6 +79,7 @@ export class RouterSession {
     while (waiters.length < waiting)
       waiters.push({ order: ledger.queues.nextOrder(), enteredAt: now, trace: report.trace })
 
+    if (waiting > 0) pool.keepAlive.arrived(now)
     if (report.arrivals) pool.starter.pressure.lastArrivalAt = now
     pool.starter.pressure.add(report.waitedMs, 0)
     if (report.timed > 0) pool.noteDurations(report.timed, report.ranMs)
@@ -174,6 +175,7 @@ export class RouterSession {
     slot.stream = stream
     if (revoked) slot.revokedAt = Math.min(slot.revokedAt, now)
     slot.since = busy ? now - forMs : now
+    if (busy || calls > 0) entry.pool.keepAlive.arrived(now - forMs - (busy ? 0 : entry.pool.callMs.value))
     if (calls > 0) entry.pool.noteCalls(entry, calls, now - forMs)
     if (answered) entry.pool.noteOutcome(entry, "answered")
     if (returned === undefined) entry.pool.reaper.watch(entry)

@@ -170,16 +170,30 @@ export class Ledger implements Admission<Slot<Pool>>, PoolContext {
     return this.entries.get(uid)
   }
 
-  /** If calls wait for this start, drains the pod of its namespace that is best spared. */
-  makeRoom({ fn, cancelled }: Start): boolean {
-    const pool = this.pools.get(fn)
-    if (cancelled !== undefined || !pool?.waiting) return false
+  /**
+   * If calls wait for this start, drains the pod of its namespace that is best spared. One that began ahead of its calls
+   * ends instead, or it would take the room that the next waiting call makes.
+   */
+  makeRoom(start: Start): boolean {
+    const pool = this.pools.get(start.fn)
+    if (start.cancelled !== undefined || pool === undefined) return false
+    if (pool.waiting === 0) {
+      if (start.isAhead) pool.starter.cancel(start, { _tag: "MadeRoom" })
+      pool.advance()
+      return false
+    }
+    const now = this.timers.now()
     // A function that is being served may not take another's last pod, or the two would trade it for ever.
     // Nor does a Deployment give up a pod of its minimum: it would only make another.
-    const spareOver = ({ policy, scaler }: Pool): number =>
-      pool.readyCount > 0 ? Math.max(1, policy.retainPods, scaler.minimum) : policy.deployed ? scaler.minimum : 0
+    const spareOver = ({ policy, scaler, keepAlive }: Pool): number => {
+      if (pool.readyCount === 0) return policy.deployed ? scaler.minimum : 0
+      return Math.max(keepAlive.isGuessing(now) ? 0 : 1, policy.retainPods, scaler.minimum)
+    }
     const cost = ({ pool: other, state }: PodEntry<Pool>): number =>
       state === "draining" ? 0 : other.readyCount > Math.max(other.policy.retainPods, other.policy.minPods) ? 1 : 2
+    // A pod that was started on a guess is new, but has served nobody.
+    const lastUse = ({ pool: { keepAlive }, idleSince }: PodEntry<Pool>): number =>
+      keepAlive.isGuessing(now) ? keepAlive.calledAt : idleSince
     const [victim] = [...this.pools.in(pool.fn.namespace)]
       .flatMap((other) =>
         [...other.pods].filter((entry) =>
@@ -188,7 +202,7 @@ export class Ledger implements Admission<Slot<Pool>>, PoolContext {
             : other.waiting === 0 && other.readyCount > spareOver(other) && entry.activeRequests === 0
         )
       )
-      .sort((a, b) => cost(a) - cost(b) || a.idleSince - b.idleSince)
+      .sort((a, b) => cost(a) - cost(b) || lastUse(a) - lastUse(b))
     victim?.pool.reaper.drain(victim, { _tag: "MadeRoom" })
     victim?.pool.advance()
     return victim !== undefined

@@ -6,10 +6,11 @@ import type { EndReason, PoolEvent } from "../observe/events.js"
 import { Heap } from "../util/Heap.js"
 import type { ObjectName } from "../objects/schemas.js"
 import type { Outcome, Pod, PodLoss, Revision } from "../workload/pod.js"
-import type { Policy } from "../workload/policy.js"
-import { RecentMean } from "./admission.js"
+import type { IdlePolicy, Policy } from "../workload/policy.js"
+import { RecentMean } from "../util/RecentMean.js"
 import type { Hold } from "./BackOff.js"
 import { Delegations } from "./Delegations.js"
+import { KeepAlive } from "./KeepAlive.js"
 import { type PodEntry, Slot, type Waiter } from "./PodEntry.js"
 import { type DrainLimits, Reaper } from "./Reaper.js"
 import { Scaler } from "./Scaler.js"
@@ -17,7 +18,7 @@ import { type Start, Starter } from "./Starter.js"
 import type { Ticket } from "./Ticket.js"
 import { type QueueGroup, type QueueLimits, type QueueOwner, WaitQueue } from "./WaitQueue.js"
 
-export type LedgerLimits = QueueLimits & DrainLimits
+export type LedgerLimits = QueueLimits & DrainLimits & { readonly idlePolicy?: IdlePolicy }
 
 /** What the ledger asks of the world. These are called in the middle of its steps, and must not call back into it. */
 export interface LedgerOutput {
@@ -50,6 +51,10 @@ export interface PoolContext {
 /** Calls wait while their namespace is `opening`, and fail while it has an error. */
 export type Gate = "open" | "opening" | InvokeError
 
+/** A function is in use if it was called this recently, and a pod is busy if it was called that recently. */
+const IN_USE_MS = 60_000
+const BUSY_MS = 2000
+
 /** One function's pods, slots and waiting calls. */
 export class Pool implements QueueOwner {
   /** Oldest first. */
@@ -59,6 +64,7 @@ export class Pool implements QueueOwner {
   readonly starter: Starter
   readonly reaper: Reaper
   readonly scaler: Scaler
+  readonly keepAlive = new KeepAlive(this)
   readonly callMs = new RecentMean()
   /** Undefined while the namespace is not served. */
   gate: Gate | undefined
@@ -110,6 +116,7 @@ export class Pool implements QueueOwner {
 
   enter(ticket: Ticket<Slot<Pool>>): void {
     const now = (this.starter.pressure.lastArrivalAt = ticket.enteredAt)
+    this.keepAlive.arrived(now)
     // A free slot means that nobody waits, so taking it jumps no queue.
     const entry = this.withRoom.top
     if (entry !== undefined) return ticket.grant(this.attach(new Slot(entry, now, ticket.releaseLagMs)))
@@ -169,6 +176,7 @@ export class Pool implements QueueOwner {
     this.warmHits += count - cold
     entry.calls += count
     entry.idleSince = Math.max(entry.idleSince, endedAt)
+    this.keepAlive.ended(endedAt)
   }
 
   noteDurations(count: number, totalMs: number): void {
@@ -196,6 +204,7 @@ export class Pool implements QueueOwner {
     this.policy = policy
     this.definition = definition
     const stale = before.parts === undefined ? undefined : this.whyStale(before.parts)
+    const toReplace = stale?._tag === "NewRevision" ? this.podsInUse() : 0
     if (stale !== undefined) {
       const tried = this.starter.reasonWhenEmpty._tag !== "FirstCall" || this.starter.starts.size > 0
       this.starter.reset(stale)
@@ -205,7 +214,9 @@ export class Pool implements QueueOwner {
     if (policy.deployed) this.reaper.shedSurplus()
     this.scaler.watch()
     this.queue.rearm()
+    this.keepAlive.review()
     this.reaper.recount()
+    if (stale?._tag === "NewRevision" && toReplace > 0) this.starter.startAhead(toReplace, stale)
     this.advance()
   }
 
@@ -248,6 +259,16 @@ export class Pool implements QueueOwner {
   reindex(entry: PodEntry<Pool>): void {
     if (!entry.hasRoom) this.withRoom.remove(entry)
     else if (entry.heapIndex < 0 || entry.policy.deployed) this.withRoom.set(entry)
+  }
+
+  /** How many pods a new revision needs, to go on where the old one stops. */
+  private podsInUse(): number {
+    const now = this.context.timers.now()
+    const ready = [...this.pods].filter(({ state }) => state === "ready")
+    const isInUse = now < this.keepAlive.calledAt + IN_USE_MS || ready.some((entry) => entry.activeRequests > 0)
+    if (!isInUse || this.policy.onceOnly || ready.length + this.starter.starts.size === 0) return 0
+    const busy = ready.filter((entry) => entry.activeRequests > 0 || now < entry.idleSince + BUSY_MS)
+    return Math.max(1, busy.length + this.starter.starts.size)
   }
 
   private grantToFirst(entry: PodEntry<Pool>, now: number): boolean {

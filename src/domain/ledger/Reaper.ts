@@ -2,6 +2,7 @@ import type { Alarm, Timers } from "../util/Timers.js"
 import type { EndReason, StartReason } from "../observe/events.js"
 import type { Pod } from "../workload/pod.js"
 import type { Policy } from "../workload/policy.js"
+import type { KeepAlive } from "./KeepAlive.js"
 import type { PodEntry, Slot } from "./PodEntry.js"
 import type { Starter } from "./Starter.js"
 
@@ -24,6 +25,7 @@ interface Pool {
   readonly pods: Set<PodEntry>
   readonly readyCount: number
   readonly starter: Starter
+  readonly keepAlive: KeepAlive
   readonly scaler: { readonly minimum: number }
   withdraw(entry: PodEntry): void
   reindex(entry: PodEntry): void
@@ -41,6 +43,7 @@ const reasonToReplace = (end: EndReason): StartReason => {
     case "NewRevision":
       return end
     case "Idle":
+    case "NoCallExpected":
     case "Surplus":
     case "MadeRoom":
       return { _tag: "AfterIdle" }
@@ -125,13 +128,25 @@ export class Reaper {
     return Math.ceil(this.pool.context.limits.graceMs / 1000) + 1
   }
 
-  private idleDeadline(entry: PodEntry): number {
+  private idleTimeoutAt(entry: PodEntry): number {
     return entry.idleSince + Math.max(entry.policy.idleMs, this.pool.context.limits.idleFloorMs)
+  }
+
+  /** A learned time is for the oldest pod. The others go by `idletimeout`, but stay no longer than that one. */
+  private idleDeadline(entry: PodEntry): number {
+    const { keepAlive, pods, context } = this.pool
+    if (keepAlive.keptUntil === undefined) return this.idleTimeoutAt(entry)
+    const learned = Math.max(keepAlive.keptUntil, entry.idleSince + context.limits.idleFloorMs)
+    for (const oldest of pods) {
+      if (oldest === entry) return learned
+      if (oldest.state === "ready") break
+    }
+    return Math.min(learned, this.idleTimeoutAt(entry))
   }
 
   private drainDeadline(entry: PodEntry): number {
     // A onceOnly pod may go on working after it has answered, so it idles out, as in Fission.
-    if (entry.isEmpty) return this.idleDeadline(entry)
+    if (entry.isEmpty) return this.idleTimeoutAt(entry)
     if (entry.withheldSeconds > 0) return Infinity
     const { streamDrainMs, graceMs } = this.pool.context.limits
     let deadline = -Infinity
@@ -158,7 +173,8 @@ export class Reaper {
       else if (this.idleDeadline(entry) > now) next = Math.min(next, this.idleDeadline(entry))
       else {
         spare--
-        if (entry.slots.size === 0) this.drain(entry, { _tag: "Idle" })
+        const isLearned = (pool.keepAlive.keptUntil ?? Infinity) <= now
+        if (entry.slots.size === 0) this.drain(entry, isLearned ? pool.keepAlive.whyEnded(now) : { _tag: "Idle" })
         // Reports may be stale. The slots come back with their last use, and then the pod is looked at again.
         else for (const slot of entry.slots) slot.delegation?.link.revoke(slot)
       }

@@ -6,7 +6,8 @@ import type { ObjectName } from "../objects/schemas.js"
 import type { Definition } from "../workload/blueprint.js"
 import type { Blueprint } from "../workload/pod.js"
 import type { Policy } from "../workload/policy.js"
-import { podCostMs, podsForBacklog, Pressure, RecentMean } from "./admission.js"
+import { RecentMean } from "../util/RecentMean.js"
+import { podCostMs, podsForBacklog, Pressure } from "./admission.js"
 import { BackOff, type Hold, type StartError } from "./BackOff.js"
 import type { Delegations } from "./Delegations.js"
 import type { PodEntry, Waiter } from "./PodEntry.js"
@@ -21,6 +22,8 @@ export class Start {
   claimedAt = Infinity
   /** Set when its pod is no longer wanted. */
   cancelled: EndReason | undefined
+  /** Whether it began for calls that have yet to come. */
+  isAhead = false
 
   constructor(
     readonly fn: ObjectName,
@@ -91,6 +94,11 @@ export class Starter {
     return this.backOff.refusal(now)
   }
 
+  /** How long a cold start takes. 0 before the first. */
+  get usualMs(): number {
+    return this.coldMs.value
+  }
+
   whyNoPod(): InvokeError {
     const blocked = [...this.starts].find((start) => start.blocked !== undefined)?.blocked
     if (blocked === undefined && this.backOff.lastError !== undefined) return this.backOff.lastError
@@ -112,6 +120,23 @@ export class Starter {
     this.startWanted(now)
     // Answers that were left standing would pass for the present state at the next review, however late.
     if (!this.probing) this.pool.delegations.endProbe(now, false)
+  }
+
+  /** Starts what is missing of this many pods, once and with no rounds, for calls that have yet to come. */
+  startAhead(pods: number, reason: StartReason): void {
+    const { pool } = this
+    const now = pool.context.timers.now()
+    const { blueprint } = this
+    if (blueprint === undefined || now < this.backOff.until) return
+    while (pool.readyCount + this.starts.size < Math.min(pods, pool.policy.concurrency)) {
+      this.begin(blueprint, reason, now).isAhead = true
+    }
+  }
+
+  cancel(start: Start, reason: EndReason): void {
+    start.cancelled = reason
+    this.starts.delete(start)
+    this.pool.context.output.cancel(start)
   }
 
   succeeded(start: Start, now: number): void {
@@ -141,20 +166,27 @@ export class Starter {
 
   /** The pods under way are not wanted, and what went wrong before no longer holds. */
   reset(reason: EndReason): void {
-    for (const start of this.starts) {
-      start.cancelled = reason
-      this.pool.context.output.cancel(start)
-    }
-    this.starts.clear()
+    for (const start of this.starts) this.cancel(start, reason)
     this.pool.delegations.endProbe(this.reviewedAt, false)
     this.alarm.cancel()
     this.backOff.reset()
     this.loadMs = new RecentMean()
   }
 
-  private startWanted(now: number): void {
+  private get blueprint(): Blueprint | undefined {
+    return this.pool.isOpen ? Either.getOrUndefined(this.pool.definition.blueprint) : undefined
+  }
+
+  private begin(blueprint: Blueprint, reason: StartReason, now: number): Start {
     const { pool } = this
-    const blueprint = pool.isOpen ? Either.getOrUndefined(pool.definition.blueprint) : undefined
+    const start = new Start(pool.fn, pool.policy.specializationMs, blueprint, reason, pool.firstWaiter?.trace, now)
+    this.starts.add(start)
+    pool.context.begin(start)
+    return start
+  }
+
+  private startWanted(now: number): void {
+    const { pool, blueprint } = this
     const { waiting, policy, readyCount } = pool
     const forMinimum = pool.scaler.minimum - readyCount - this.starts.size
     if (blueprint === undefined || (waiting === 0 && forMinimum <= 0)) return
@@ -174,17 +206,8 @@ export class Starter {
 
     const forCalls = this.podsForCalls(now, waiting, coming)
     for (let index = 0; index < Math.min(room, Math.max(forCalls, forMinimum)); index++) {
-      const start = new Start(
-        pool.fn,
-        policy.specializationMs,
-        blueprint,
-        this.reason(index < forCalls, coming + index),
-        pool.firstWaiter?.trace,
-        now
-      )
-      this.starts.add(start)
       this.allowance--
-      pool.context.begin(start)
+      this.begin(blueprint, this.reason(index < forCalls, coming + index), now)
     }
     if (waiting > 0 && readyCount > 0) this.alarm.set(now + REVIEW_MS)
   }

@@ -1,16 +1,5 @@
 /** Whether a new pod beats waiting. All times are milliseconds. */
 
-/** A mean that follows recent samples, and is exact for the first few. */
-export class RecentMean {
-  value = 0
-  private samples = 0
-
-  add(sample: number, times = 1): void {
-    this.samples += times
-    this.value += (sample - this.value) * Math.max(times / this.samples, 1 - 0.8 ** times)
-  }
-}
-
 /** A pod costs more than its callers' wait: its replacement must start, and it holds memory until it idles out. */
 const COLD_FLOOR_MS = 100
 const FLOOR_PER_POD_MS = 100

@@ -14,7 +14,7 @@ const NEEDLESS =
 const OVERDUE = "a slot is still held after the function's timeout: its holder has not released it"
 
 /** Starts for these reasons are asked for whatever the other pods are doing. */
-const WANTED = new Set(["OnceOnly", "MinPods", "MinScale", "Autoscaled", "TimerDue"])
+const WANTED = new Set(["OnceOnly", "MinPods", "MinScale", "Autoscaled", "TimerDue", "CallExpected"])
 
 /**
  * In a real burst every pod has work when a start begins. A call past its timeout is no work. A pod with no call yet

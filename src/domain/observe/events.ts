@@ -1,5 +1,6 @@
 import type { InvokeError } from "../errors.js"
 import type { ObjectName } from "../objects/schemas.js"
+import { span } from "./span.js"
 
 export type StartReason =
   | { readonly _tag: "FirstCall" }
@@ -11,6 +12,7 @@ export type StartReason =
   | { readonly _tag: "AfterFailure" }
   | { readonly _tag: "OnceOnly" }
   | { readonly _tag: "UsableAgain"; readonly detail: string }
+  | { readonly _tag: "CallExpected"; readonly inMs: number }
   | { readonly _tag: "MinPods" }
   | { readonly _tag: "MinScale" }
   | { readonly _tag: "Autoscaled" }
@@ -18,6 +20,7 @@ export type StartReason =
 
 export type EndReason =
   | { readonly _tag: "Idle" }
+  | { readonly _tag: "NoCallExpected"; readonly forMs: number | undefined }
   | { readonly _tag: "NewRevision"; readonly changed: ReadonlyArray<string> }
   | { readonly _tag: "PodLost"; readonly detail: string }
   | { readonly _tag: "TimedOut" }
@@ -64,6 +67,8 @@ export type PoolEvent =
 
 const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`
 
+const roughly = (millis: number): string => span(Math.max(1, Math.round(millis / 1000)) * 1000)
+
 const sentences = {
   FirstCall: "first call",
   AfterIdle: "first call since the last pod idled out",
@@ -94,6 +99,10 @@ const sentences = {
 
 export const describeReason = (reason: StartReason | EndReason): string => {
   if (reason._tag === "NewRevision") return `new revision (${reason.changed.join(", ")} changed)`
+  if (reason._tag === "CallExpected") return `expected a call in ${roughly(reason.inMs)}`
+  if (reason._tag === "NoCallExpected") {
+    return `idle, and no call is expected ${reason.forMs === undefined ? "soon" : `for ${roughly(reason.forMs)}`}`
+  }
   if (reason._tag !== "AllPodsBusy") return sentences[reason._tag] + ("detail" in reason ? ` (${reason.detail})` : "")
   return `all pods busy (${plural(reason.pods, "pod")}, ${plural(reason.waiting, "call")} waiting)`
 }

@@ -3,6 +3,7 @@ import type { CallCounts } from "../calls/call.js"
 import type { Phases } from "./events.js"
 import type { HistoryEntry } from "./history.js"
 import type { AsyncCallsReport, FunctionReport, PodReport, ProcessReport } from "./report.js"
+import { span as spanOf } from "./span.js"
 import type { RouteStatus } from "./status.js"
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 })
@@ -14,15 +15,7 @@ export const number = (value: number | null): string => (value === null ? UNKNOW
 
 export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`
 
-export const span = (millis: number | null): string => {
-  if (millis === null) return UNKNOWN
-  if (millis < 9.95) return `${Number(Math.max(0, millis).toFixed(1))} ms`
-  if (millis < 999.5) return `${Math.round(millis)} ms`
-  if (millis < 9950) return `${Number((millis / 1000).toFixed(1))} s`
-  if (millis < 120_000) return `${Math.round(millis / 1000)} s`
-  if (millis < 7_200_000) return `${Math.round(millis / 60_000)} min`
-  return millis < 172_800_000 ? `${Math.round(millis / 3_600_000)} h` : `${Math.round(millis / 86_400_000)} d`
-}
+export const span = (millis: number | null): string => (millis === null ? UNKNOWN : spanOf(millis))
 
 /** Both times are the server's, so the reader's clock plays no part. */
 export const ago = (time: string, now: string): string => {

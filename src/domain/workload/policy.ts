@@ -3,6 +3,10 @@ import type { FissionFunction } from "../objects/schemas.js"
 import { isDeployed, REQUESTS_PER_POD_ANNOTATION } from "./executorType.js"
 
 export const MIN_PODS_ANNOTATION = "effission/min-pods"
+export const IDLE_POLICY_ANNOTATION = "effission/idle-policy"
+
+export const IDLE_POLICIES = ["fixed", "learned"] as const
+export type IdlePolicy = (typeof IDLE_POLICIES)[number]
 
 /** A Function's limits, with Fission's meaning of zero and of absence applied. */
 export interface Policy {
@@ -16,6 +20,8 @@ export interface Policy {
   readonly minPods: number
   readonly onceOnly: boolean
   readonly idleMs: number
+  /** Undefined for the executor's own. */
+  readonly idlePolicy?: IdlePolicy | undefined
   readonly timeoutMs: number
   readonly specializationMs: number
 }
@@ -37,6 +43,9 @@ const countOf = (fn: FissionFunction, annotation: string): number | undefined =>
   const value = fn.metadata.annotations[annotation]?.trim() ?? "0"
   return /^\d{1,6}$/.test(value) ? Number(value) : undefined
 }
+
+const idlePolicyOf = ({ metadata }: FissionFunction): IdlePolicy | undefined =>
+  IDLE_POLICIES.find((name) => name === metadata.annotations[IDLE_POLICY_ANNOTATION]?.trim())
 
 const pooledLimits = (fn: FissionFunction) => {
   const { concurrency, requestsPerPod, retainPods, onceOnly } = fn.spec
@@ -70,6 +79,7 @@ export const policyOf = (fn: FissionFunction): Policy => {
     ...limits,
     minPods: Math.min(Math.max(limits.minPods, countOf(fn, MIN_PODS_ANNOTATION) ?? 0), limits.concurrency),
     idleMs: spec.idletimeout === undefined ? DEFAULT_POLICY.idleMs : spec.idletimeout * 1000,
+    idlePolicy: idlePolicyOf(fn),
     timeoutMs: spec.functionTimeout * 1000 || DEFAULT_POLICY.timeoutMs,
     specializationMs:
       spec.InvokeStrategy.ExecutionStrategy.SpecializationTimeout * 1000 || DEFAULT_POLICY.specializationMs
@@ -88,6 +98,12 @@ export function* ignoredLimits(fn: FissionFunction): Iterable<readonly [FieldPat
     else if (name === REQUESTS_PER_POD_ANNOTATION && countOf(fn, name) && !isDeployed(fn)) {
       yield [path, `the annotation ${name} has no effect with poolmgr: set spec.requestsPerPod`]
     }
+  }
+  const policyPath = ["metadata", "annotations", IDLE_POLICY_ANNOTATION]
+  if (IDLE_POLICY_ANNOTATION in fn.metadata.annotations && idlePolicyOf(fn) === undefined) {
+    yield [policyPath, `the annotation ${IDLE_POLICY_ANNOTATION} is neither fixed nor learned, and is ignored`]
+  } else if (idlePolicyOf(fn) === "learned" && policyOf(fn).onceOnly) {
+    yield [policyPath, `the annotation ${IDLE_POLICY_ANNOTATION} has no effect with onceOnly`]
   }
   if (!isDeployed(fn)) return
   for (const field of ["onceOnly", "retainPods"] as const) {

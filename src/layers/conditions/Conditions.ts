@@ -15,6 +15,8 @@ import { OWN_PATHS } from "../../domain/routing/route.js"
 import { Traffic } from "../../domain/routing/Traffic.js"
 import { isDeployed } from "../../domain/workload/executorType.js"
 import type { Blueprint } from "../../domain/workload/pod.js"
+import { LOADING_ANNOTATION } from "../../domain/deploy/labels.js"
+import { policyOf } from "../../domain/workload/policy.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Namespaces } from "../../services/Namespaces.js"
 import { PoolStates } from "../../services/PoolStates.js"
@@ -35,6 +37,10 @@ const SURVEY_MS = 1000
 const PUBLISH_MS = 1000
 
 const refTo = (kind: Kind, { namespace, name }: ObjectName): ObjectRef => ({ kind, namespace, name })
+
+/** By `deploy`, which may ask for a pod that has already started. */
+const isAwaited = (object: CatalogObject | undefined): boolean =>
+  object?.metadata.annotations[LOADING_ANNOTATION] !== undefined
 
 const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
   const catalog = yield* Catalog
@@ -77,7 +83,8 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
     trials.set(event.fn, afterStart(trials.get(event.fn), fn, pool, error, lookup))
     const environment = lookup("Environment", { namespace: event.fn.namespace, name: fn.spec.environment.name })
     if (error === undefined && Option.isSome(environment)) survey.noteStart(environment.value)
-    review(refOf(fn), true)
+    // A new revision starts by itself, just when a client may be about to write the Function.
+    review(refOf(fn), event.reason._tag !== "NewRevision" || policyOf(fn).minPods > 0)
   }
 
   /**
@@ -101,7 +108,7 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
     routes.apply(changes)
     for (const { ref, after } of changes) {
       if (ref.kind === "Function" && after === undefined) trials.delete(ref)
-      if (ref.kind === "Function" || ref.kind === "Package") review(ref)
+      if (ref.kind === "Function" || ref.kind === "Package") review(ref, isAwaited(after))
     }
   })
   yield* Effect.forever(Effect.delay(takeSurvey, SURVEY_MS))

@@ -1,4 +1,5 @@
-import { duration, durationFrom, integer, type Settings, text } from "./Setting.js"
+import { IDLE_POLICIES } from "../../domain/workload/policy.js"
+import { duration, durationFrom, integer, oneOf, type Settings, text } from "./Setting.js"
 
 /** Read wherever calls wait: in the executor, and in each separate router. */
 export const queueSettings = {
@@ -32,6 +33,13 @@ export const poolSettings = {
     about: "The least that a Function's idletimeout counts as",
     fallback: "5s",
     parser: duration
+  },
+  idlePolicy: {
+    flag: "idle-policy",
+    variable: "EFFISSION_IDLE_POLICY",
+    about: "Whether a function's last pod is kept for its idletimeout, or as its past calls suggest",
+    fallback: "fixed",
+    parser: oneOf(...IDLE_POLICIES)
   },
   graceMs: {
     flag: "router-grace",

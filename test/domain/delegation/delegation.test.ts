@@ -156,9 +156,9 @@ describe("a draining pod", () => {
     rig.router("a").begin().ticket.use.markStream()
     rig.executor.define("two")
     rig.pass(STREAM_DRAIN_MS)
-    expect(rig.executor.ended).toEqual([])
+    expect(rig.executor.pods).toEqual(["pod1 draining"])
     rig.pass(GRACE_MS + 2000)
-    expect(rig.executor.ended).toEqual(["pod1: NewRevision"])
+    expect(rig.executor.ended).toEqual(["pod2: Idle", "pod1: NewRevision"])
   })
 
   it("is not deleted under a router that never heard of the drain because the executor stalled", () => {
@@ -230,5 +230,19 @@ describe("a router", () => {
     a.delegate.close()
     expect(call.ticket.error._tag).toBe("ExecutorUnavailable")
     expect(b.use()).toBe("pod1")
+  })
+})
+
+describe("the learned idle policy, from what routers report", () => {
+  it.each([
+    [40_000, ["pod1", "pod2", "pod2", "pod2"], ["pod1: Idle"]],
+    [300_000, ["pod1", "pod2", "pod3", "pod4"], ["pod1: Idle", "pod2: NoCallExpected", "pod3: NoCallExpected"]]
+  ])("has a pod ready for calls that are %d ms apart", (gapMs, pods, ended) => {
+    const rig = new Rig({ idlePolicy: "learned", idleMs: 10_000 })
+    const router = rig.router("a")
+    const used = pods.map((_, at) => (rig.pass(at && gapMs), router.use()))
+    expect([used, rig.executor.ended]).toEqual([pods, ended])
+    rig.pass(2000)
+    expect(rig.executor.ledger.pools.get(fn).coldCalls).toBe(2)
   })
 })

@@ -245,7 +245,8 @@ it.scoped("leaves a Function alone while `fission spec apply` goes from its Pack
     yield* wait(1_500)
     expect(find("Function", "f").metadata.resourceVersion).toBe(resourceVersion)
     yield* wait(1_000)
-    expect(ready()).toBe("Unknown NotLoaded")
+    expect(find("Function", "f").metadata.resourceVersion).not.toBe(resourceVersion)
+    expect(ready()).toMatch(/^True /)
   })
 )
 

@@ -72,7 +72,7 @@ describe("layer()", () => {
       yield* Effect.zipRight(apply(literalPackage("code", `${CODE};`)), settle)
       assert.deepStrictEqual(
         (yield* FakePods).list().map(({ draining }) => draining),
-        [true]
+        [true, undefined]
       )
     }).pipe(
       Effect.scoped,

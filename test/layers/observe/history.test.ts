@@ -60,6 +60,9 @@ it.effect("forgets a function that is removed, or replaced by another of its nam
     yield* (yield* CatalogEditor).remove({ kind: "Function", namespace: "default", name: "removed" })
     yield* define("replaced", {}, { uid: "another" })
     yield* TestClock.adjust("1 second")
-    expect((yield* entries).map(({ name }) => name)).toEqual(["kept"])
+    expect((yield* entries).map(({ name, reason }) => `${name} ${reason}`)).toEqual([
+      "replaced NewRevision",
+      "kept FirstCall"
+    ])
   }).pipe(Effect.provide(Pools))
 )
