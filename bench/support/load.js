@@ -44,11 +44,11 @@ export const scriptFor = (paths) => {
   return file
 }
 
-export const wrk = async ({ url, script }, seconds) => {
+export const wrk = async ({ url, script, connections = CONNECTIONS }, seconds) => {
   const text = await onLoadCore(
     "wrk",
     "-t1",
-    `-c${CONNECTIONS}`,
+    `-c${connections}`,
     `-d${seconds}s`,
     ...(script ? ["-s", script] : []),
     url

@@ -36,13 +36,16 @@ export class HeldSlot {
   calls = 0
   answered = false
   heapIndex = -1
+  idleSince: number
 
   constructor(
     readonly pool: DelegatedPool,
     readonly held: HeldPod,
     readonly grant: Grant,
-    public idleSince: number
-  ) {}
+    readonly grantedAt: number
+  ) {
+    this.idleSince = grantedAt
+  }
 
   takeNews(now: number): SlotNews {
     const { calls, answered, call, revoked, returned } = this
@@ -95,6 +98,8 @@ export interface DelegateContext {
 
 /** Long enough for a standby to take over from a killed executor. */
 const AWAY_WAIT_MS = 30_000
+/** Moving a slot takes longer than a short call, so a recalled one serves the calls that wait here for this long. */
+const TURN_MS = 10
 
 /** One function's slots and waiting calls, in one router. */
 export class DelegatedPool implements QueueOwner {
@@ -185,8 +190,9 @@ export class DelegatedPool implements QueueOwner {
     } else if (outcome === "timedOut" && this.context.absence === undefined) {
       // Only the executor sees all of a pod's timeouts, so it must hear of each, in order.
       this.returnSlot(slot, outcome)
-    } else if (slot.revoked || this.recalled > 0 || (mode === "once" && call.sent)) this.returnSlot(slot, "abandoned")
-    else if (outcome === "unvouched" && !this.context.vouchesFor(slot.held)) this.park(slot.held)
+    } else if (slot.revoked || this.isDue(slot, now) || (mode === "once" && call.sent)) {
+      this.returnSlot(slot, "abandoned")
+    } else if (outcome === "unvouched" && !this.context.vouchesFor(slot.held)) this.park(slot.held)
     else this.offer(slot, now)
   }
 
@@ -267,6 +273,10 @@ export class DelegatedPool implements QueueOwner {
     this.arrivals = this.probed = false
     this.waitedMs = this.timed = this.ranMs = 0
     return { _tag: "Report", fn, waiting, lastSlot, answersProbe, slots, arrivals, waitedMs, timed, ranMs, trace }
+  }
+
+  private isDue(slot: HeldSlot, now: number): boolean {
+    return this.recalled > 0 && (this.queue.size === 0 || now - slot.grantedAt >= TURN_MS)
   }
 
   private heapOf(slot: HeldSlot): Heap<HeldSlot> {

@@ -74,8 +74,9 @@ export class RouterSession {
     const waitedBefore = waiters.length > 0
     tracked.unseen = tracked.unseen.filter((number) => number > report.lastSlot)
     const waiting = Math.max(0, Math.min(report.waiting, ledger.limits.waitersTotalMax) - tracked.unseen.length)
-    // Those that the router served itself, or that gave up, were the oldest.
-    waiters.splice(0, Math.max(0, waiters.length - waiting))
+    // Those that the router served itself, or that gave up, were the oldest. A slot's first call lost its place by the grant.
+    const served = report.slots.reduce((sum, { calls, returned }) => sum + (returned && calls > 1 ? calls - 1 : 0), 0)
+    waiters.splice(0, Math.max(served, waiters.length - waiting))
     while (waiters.length < waiting)
       waiters.push({ order: ledger.queues.nextOrder(), enteredAt: now, trace: report.trace })
 

@@ -45,6 +45,23 @@ describe("a delegated slot", () => {
     for (const { served } of callers) expect(served).toBeGreaterThanOrEqual(25)
   })
 
+  it("serves short calls in turns of 10 ms, and each router has one before any has two", () => {
+    const rig = new Rig({ concurrency: 1 })
+    const routers = [rig.router("a"), rig.router("b"), rig.router("c")]
+    const callers = [0, 0, 0, 0, 0, 0, 1, 1, 2, 2].map((at) => ({ at, call: routers[at].call() }))
+    rig.pass(200)
+    let order = ""
+    for (let count = 0; count < 300; count++) {
+      const caller = callers.find(({ call }) => call.pod !== undefined)
+      rig.pass(1)
+      order += "abc"[caller.at]
+      caller.call.end()
+      caller.call = routers[caller.at].call()
+      rig.pass(0)
+    }
+    expect(order.slice(100, 250)).toMatch(/^\w{0,30}(a{10}b{10}c{10}){4}/)
+  })
+
   it("is waited for a second if it was last reported idle and its router is silent", () => {
     const rig = new Rig()
     const [a, b] = [rig.router("a"), rig.router("b")]
