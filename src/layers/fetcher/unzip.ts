@@ -1,6 +1,7 @@
-import { mkdirSync, readSync, symlinkSync, writeFileSync } from "node:fs"
+import { fstatSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs"
 import { join, posix } from "node:path"
-import { inflateRawSync } from "node:zlib"
+import { setImmediate } from "node:timers/promises"
+import { constants, inflateRawSync } from "node:zlib"
 import * as Effect from "effect/Effect"
 import yauzl, { type ZipFile } from "yauzl"
 import type { ArchiveLimits } from "../../services/settings/archives.js"
@@ -8,15 +9,12 @@ import { crc32 } from "./crc32.js"
 import { permanent } from "./failures.js"
 import { drain, io, ioAsync, SMALL_BYTES } from "./files.js"
 import { modeOf, tooManyEntries, unpacksTooLarge, unusable, warnOfSkipped } from "./unpacking.js"
+import { bytesAt, ZipBytes } from "./ZipBytes.js"
 import { isOutside, type Item, itemOf, LINK_BYTES_MAX, linkOf } from "./zipEntry.js"
 
 const DEFLATED = 8
-
-const bytesAt = (descriptor: number, position: number, length: number): Buffer => {
-  const bytes = Buffer.alloc(length)
-  readSync(descriptor, bytes, { position })
-  return bytes
-}
+/** How long unpacking may keep the event loop from its other work. */
+const SLICE_MS = 10
 
 export const isZip = (descriptor: number) =>
   io(() => /^504b(0304|0506)/.test(bytesAt(descriptor, 0, 4).toString("hex")))
@@ -33,8 +31,9 @@ const read = Effect.fnUntraced(function* (zip: Zip, item: Item, use: (chunk: Buf
   // A stream for each small file would take most of the time that a package of libraries needs.
   if (entry.compressionMethod === DEFLATED && Math.max(entry.compressedSize, entry.uncompressedSize) <= SMALL_BYTES) {
     const { fileDataStart } = yield* ioAsync(() => zip.reader.readLocalFileHeaderPromise(entry, { minimal: true }))
-    const limit = { maxOutputLength: entry.uncompressedSize }
-    yield* io(() => check(inflateRawSync(bytesAt(zip.descriptor, fileDataStart, entry.compressedSize), limit)))
+    const size = entry.uncompressedSize
+    const inOnePiece = { maxOutputLength: size, chunkSize: size + constants.Z_MIN_CHUNK }
+    yield* io(() => check(inflateRawSync(bytesAt(zip.descriptor, fileDataStart, entry.compressedSize), inOnePiece)))
   } else yield* drain(() => zip.reader.openReadStreamPromise(entry), check)
   if (crc !== entry.crc32) return yield* faulty(item, "is damaged")
 })
@@ -49,7 +48,12 @@ const readLink = Effect.fnUntraced(function* (zip: Zip, item: Item) {
 /** Unpacks a zip file into a new folder, within the limits, and writes and links nothing outside it. */
 export const unzip = (descriptor: number, folder: string, limits: ArchiveLimits) =>
   Effect.gen(function* () {
-    const reader = yield* ioAsync(() => yauzl.fromFdPromise(descriptor, { autoClose: false, decodeStrings: false }))
+    const reader = yield* ioAsync(() =>
+      yauzl.fromRandomAccessReaderPromise(new ZipBytes(descriptor), fstatSync(descriptor).size, {
+        autoClose: false,
+        decodeStrings: false
+      })
+    )
     const zip = { reader, descriptor }
     if (reader.entryCount > limits.entriesMax) return yield* tooManyEntries(limits)
     const folders = new Set(["."])
@@ -59,7 +63,11 @@ export const unzip = (descriptor: number, folder: string, limits: ArchiveLimits)
 
     yield* io(() => mkdirSync(folder))
     const entries = reader.eachEntry()
-    const next = ioAsync(() => entries.next())
+    let sliceEnd = 0
+    const next = ioAsync(async () => {
+      if (performance.now() > sliceEnd) sliceEnd = await setImmediate().then(() => performance.now() + SLICE_MS)
+      return entries.next()
+    })
     for (let entry = yield* next; !entry.done; entry = yield* next) {
       const item = itemOf(entry.value)
       if (isOutside(item.path)) return yield* faulty(item, "lies outside its folder")
