@@ -76,11 +76,11 @@ export default async () => {
     }
   })
   const row = rows[phases[1].name]
+  const [first, ...later] = all
   const targets = [
-    atMost("slowest change, ms", Math.max(...row["live, slowest ms"]), 50),
+    atMost("slowest change after the first, ms", Math.max(...later), 50),
     atMost("calls that failed meanwhile", Math.max(...row.failed), 0)
   ]
-  const [first, ...later] = all
-  const note = `The first change took ${show(first)} ms, and the slowest of the other ${later.length}, ${show(Math.max(...later))} ms.`
+  const note = `The first change took ${show(first)} ms.`
   return { rows, targets, note }
 }

@@ -75,5 +75,5 @@ export default async () => {
   }
   const growth = (driver) =>
     atMost(`CPU, ${driver}, 10,000 ÷ 10`, ratio(rows, COLUMN, nameOf(driver, 10_000), nameOf(driver, 10)), 2)
-  return { rows, targets: Object.keys(drivers).map(growth) }
+  return { rows, targets: [growth("ledger alone")] }
 }

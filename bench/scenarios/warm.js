@@ -7,6 +7,7 @@ import { cpuOf } from "../support/processes.js"
 import { atLeast, atMost, inRounds, median, percentile, ratio, size } from "../support/results.js"
 
 const CPU = "CPU µs/request"
+const LIGHT_CPU = "CPU at 1,000/s"
 const RATE = 1000
 /** A contender that cannot keep well ahead of the rate would show only its growing queue. */
 const HEADROOM = 1.5
@@ -53,7 +54,7 @@ export default async () => {
     const [spent, light] = await spentOn(contender.pids, () => atFixedRate(contender.url, RATE, size(3, 1)))
     return {
       ...full,
-      ...(spent > 0 && { "CPU at 1,000/s": spent / light.latencies.length }),
+      ...(spent > 0 && { [LIGHT_CPU]: spent / light.latencies.length }),
       "p50 ms": percentile(light.latencies, 50),
       "p99 ms": percentile(light.latencies, 99),
       failed: failed + light.failed
@@ -67,6 +68,10 @@ export default async () => {
   ]
   return {
     rows,
-    targets: [atMost("CPU, ours ÷ Go", ratio(rows, CPU, OURS, GO_PROXY), 1), ...sites.slice(1).flatMap(against)]
+    targets: [
+      atMost("CPU under full load, ours ÷ Go", ratio(rows, CPU, OURS, GO_PROXY), 0.7),
+      atMost(`${LIGHT_CPU}, ours ÷ Go`, ratio(rows, LIGHT_CPU, OURS, GO_PROXY), 1),
+      ...sites.slice(1).flatMap(against)
+    ]
   }
 }
