@@ -9,7 +9,6 @@ import { fetcherSettings } from "../services/settings/fetcher.js"
 import { internalAuthSettings } from "../services/settings/internalAuth.js"
 import { read } from "../services/settings/Setting.js"
 import { Specializer } from "../services/Specializer.js"
-import { listen } from "./listen.js"
 import { decodeJson, readSigned, Refused } from "./signedRequest.js"
 
 /** Above the largest object that etcd takes by default, so any Package's literal fits. */
@@ -72,9 +71,9 @@ const route = (keys: Keys, request: IncomingMessage): Effect.Effect<Answer, Refu
   }
 }
 
-/** Serves until the Scope closes, and gives the port. */
-export const serveFetcher = Effect.gen(function* () {
-  const { host, port, key, oldKey, relay } = yield* read(fetcherSettings)
+/** The server does not listen yet. */
+export const makeFetcherServer = Effect.gen(function* () {
+  const { key, oldKey, relay } = yield* read(fetcherSettings)
   // Fission's executor gives its pods the master secret, unless it keeps namespaces apart.
   const keys = key === "" ? keysOf(yield* read(internalAuthSettings), "fetcher") : keysFromText(key, oldKey)
   const run = yield* FiberSet.makeRuntime<Specializer>()
@@ -92,5 +91,5 @@ export const serveFetcher = Effect.gen(function* () {
     socket.on("error", () => {})
     import("./relay.js").then(({ passOn }) => passOn(relay, request, socket)).catch(() => socket.destroy())
   })
-  return yield* listen(server, { host, port }, "--port")
+  return server
 })

@@ -34,17 +34,20 @@ export const listenFailed = ({ host, port }: Where, flag: string, error: NodeJS.
   })
 }
 
-/** Listens until the Scope closes, then drops the connections that remain. Gives the port. `flag` is what sets it. */
+/**
+ * Listens until the Scope closes, then drops the connections that remain. Gives the port. `flag` is what sets it, and
+ * `fd` is a socket that listens already.
+ */
 export const listen = (
   server: Server,
-  { host, port }: Where,
+  { host, port, fd }: Where & { readonly fd?: number | undefined },
   flag: string
 ): Effect.Effect<number, ListenFailed, Scope.Scope> =>
   Effect.gen(function* () {
     yield* Effect.async<void, ListenFailed>((resume) => {
       const refused = (error: NodeJS.ErrnoException): void => resume(listenFailed({ host, port }, flag, error))
       // It stays on: a later error, such as a failed accept, must not end the process.
-      server.on("error", refused).listen({ port, host: host || undefined }, () => resume(Effect.void))
+      server.on("error", refused).listen({ port, host: host || undefined, fd }, () => resume(Effect.void))
     })
     const close = Effect.sync(() => {
       // Not chained: in early releases of Node.js 20, `close` returns nothing.

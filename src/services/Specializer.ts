@@ -1,6 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { SpecializeReply, SpecializeRequest } from "../domain/protocols/fetcher.js"
+import type { Binding, SpecializeReply, SpecializeRequest } from "../domain/protocols/fetcher.js"
 
 /** The fetcher's work: turns the generic pod that it runs in into one function's pod. */
 export class Specializer extends Context.Tag("effission/Specializer")<
@@ -18,5 +18,7 @@ export class Specializer extends Context.Tag("effission/Specializer")<
      * response, for up to the function's timeout from the first time that it was asked.
      */
     readonly drained: (podUid: string) => Effect.Effect<"done" | "working" | "refused">
+    /** All that another fetcher needs to take this one's place. Undefined before the load, and once the pod drains. */
+    readonly binding: () => Binding | undefined
   }
 >() {}

@@ -28,6 +28,7 @@ const probes = {
   composer: { command: ["composer", "--version", "--no-interaction"], install: "Composer" },
   seaweedfs: { command: ["weed", "version"], install: "SeaweedFS's weed, as an S3 server" },
   postgres: { command: [postgresProgram("initdb"), "--version"], install: "PostgreSQL's server (postgresql)" },
+  busybox: { command: ["busybox", "true"], install: "BusyBox" },
   openssl: { command: ["openssl", "version"], install: "openssl" }
 } as const
 

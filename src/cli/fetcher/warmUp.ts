@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
 import { keysFromText, sign } from "../../domain/protocols/hmac.js"
-import { serveFetcher } from "../../http/fetcher.js"
+import { makeFetcherServer } from "../../http/fetcher.js"
 import { listen } from "../../http/listen.js"
 import { io, IoError, remove } from "../../layers/fetcher/files.js"
 import { SpecializerLive } from "../../layers/fetcher/Specializer.js"
@@ -24,10 +24,11 @@ const body = JSON.stringify({
   effission: { archive: { literal: ZIP, checksum: {} }, podUid: "a" }
 })
 
-const specializeCopy = Effect.flatMap(serveFetcher, (port) => {
+const specializeCopy = Effect.gen(function* () {
+  const port = yield* listen(yield* makeFetcherServer, { host: "127.0.0.1", port: 0 }, "a copy of the fetcher")
   const headers = sign(keysFromText("00"), { method: "POST", path: "/specialize", body }, Date.now())
-  return send(new URL(`http://127.0.0.1:${port}/specialize`), { method: "POST", headers, body })
-}).pipe(Effect.provide(SpecializerLive), Logger.withMinimumLogLevel(LogLevel.Error))
+  return yield* send(new URL(`http://127.0.0.1:${port}/specialize`), { method: "POST", headers, body })
+}).pipe(Effect.provide(SpecializerLive()), Logger.withMinimumLogLevel(LogLevel.Error))
 
 /**
  * Has a copy of the fetcher load a made-up function into a stand-in runtime. A fetcher does its work once, so without
@@ -43,8 +44,6 @@ export const warmUp = Effect.gen(function* () {
   const runtime = createServer((request, response) => request.resume().on("end", () => response.end()))
   const runtimePort = yield* listen(runtime, { host: "127.0.0.1", port: 0 }, "a stand-in runtime")
   const settings = new Map([
-    [fetcherSettings.host.variable, "127.0.0.1"],
-    [fetcherSettings.port.variable, "0"],
     [fetcherSettings.runtimePort.variable, String(runtimePort)],
     [fetcherSettings.codeDir.variable, scratch],
     [fetcherSettings.podInfoDir.variable, scratch],

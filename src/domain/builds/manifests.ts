@@ -10,7 +10,7 @@ import {
   ownLabels
 } from "../kubernetes/labels.js"
 import { listOf, recordOf } from "../kubernetes/merge.js"
-import { fetcherContainer, tenantPodSpec, terminationMessagePolicy } from "../kubernetes/podSpec.js"
+import { fetcherContainer, fetcherReadiness, tenantPodSpec, terminationMessagePolicy } from "../kubernetes/podSpec.js"
 import type { PoolOptions } from "../kubernetes/poolManifests.js"
 import { type Json, resources } from "../kubernetes/resources.js"
 import type { Environment } from "../objects/schemas.js"
@@ -41,7 +41,7 @@ export const builderAsRuntime = (environment: Environment): Environment => {
 
 const podSpecOf = (environment: Environment, { image }: Builder, options: PoolOptions) => {
   const volumeMounts = [{ name: "packages", mountPath: PACKAGES_DIR }]
-  const { lifecycle, livenessProbe, ...fetcher } = fetcherContainer(options)
+  const { lifecycle, livenessProbe, startupProbe, ...fetcher } = fetcherContainer(options)
   return tenantPodSpec(builderAsRuntime(environment), options, {
     containers: [
       {
@@ -56,6 +56,7 @@ const podSpecOf = (environment: Environment, { image }: Builder, options: PoolOp
       {
         ...fetcher,
         command: ["/init", "node", "/app/dist/build-fetcher.mjs"],
+        readinessProbe: fetcherReadiness,
         env: [...listOf(fetcher["env"]), podUidAs(POD_UID_VARIABLE)],
         volumeMounts
       }

@@ -97,6 +97,24 @@ export const terminationMessagePolicy = "FallbackToLogsOnError"
 /** The user of our image. */
 const FETCHER_USER = 10001
 
+/** Patient, since an unready pod is dropped, and a busy runtime can starve the fetcher for a while. */
+export const fetcherReadiness = {
+  httpGet: { path: "/readiness-healthz", port: fetcherPort },
+  periodSeconds: 1,
+  timeoutSeconds: 3,
+  failureThreshold: 30
+}
+
+const livenessProbe = {
+  httpGet: { path: "/healthz", port: fetcherPort },
+  periodSeconds: 10,
+  timeoutSeconds: 5,
+  failureThreshold: 6
+}
+
+/** Later probes would keep our fetcher from exiting. A slow runtime is no reason to restart it, so this waits a day. */
+const startupProbe = { ...fetcherReadiness, failureThreshold: 86_400 }
+
 export const fetcherContainer = ({ fetcher, installation }: PodOptions): Json => ({
   name: FETCHER_CONTAINER,
   image: fetcher.image,
@@ -118,21 +136,9 @@ export const fetcherContainer = ({ fetcher, installation }: PodOptions): Json =>
     ...sharedMounts,
     { name: TOKEN_VOLUME, mountPath: "/var/run/secrets/kubernetes.io/serviceaccount", readOnly: true }
   ],
-  // Patient, since an unready pod is dropped, and a busy runtime can starve the fetcher for a while.
-  readinessProbe: {
-    httpGet: { path: "/readiness-healthz", port: fetcherPort },
-    periodSeconds: 1,
-    timeoutSeconds: 3,
-    failureThreshold: 30
-  },
-  livenessProbe: {
-    httpGet: { path: "/healthz", port: fetcherPort },
-    periodSeconds: 10,
-    timeoutSeconds: 5,
-    failureThreshold: 6
-  },
+  ...(fetcher.isOurs ? { startupProbe } : { readinessProbe: fetcherReadiness, livenessProbe }),
   ...(fetcher.isOurs && {
-    // It stays as long as the runtime, to hear that the pod has drained.
+    // Its container stays as long as the runtime, to hear that the pod has drained.
     lifecycle,
     securityContext: {
       runAsNonRoot: true,

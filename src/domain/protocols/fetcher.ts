@@ -130,6 +130,10 @@ const Loaded = Schema.Struct({
   variablesSet: Schema.optional(Schema.Boolean)
 })
 
+/** What a fetcher has loaded: a digest of the request, its answer, and the function's timeout. */
+export const Binding = Schema.Struct({ id: Schema.String, reply: Loaded, timeoutMs: Schema.Number })
+export type Binding = typeof Binding.Type
+
 /**
  * - `permanent`: the code, its archive or an object it needs is at fault, and another pod would fail alike.
  * - `passing`: a transient failure. The same request may work later, on this pod or another.

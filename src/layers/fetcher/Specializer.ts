@@ -9,7 +9,12 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import { digest } from "../../domain/util/digest.js"
-import { DRAINED_FILE, type SpecializeReply, type SpecializeRequest } from "../../domain/protocols/fetcher.js"
+import {
+  type Binding,
+  DRAINED_FILE,
+  type SpecializeReply,
+  type SpecializeRequest
+} from "../../domain/protocols/fetcher.js"
 import { keysFromText, keysOf, TIMESTAMP_HEADER } from "../../domain/protocols/hmac.js"
 import { DEFAULT_POLICY } from "../../domain/workload/policy.js"
 import { resolveVariables } from "../../domain/workload/variables.js"
@@ -116,53 +121,58 @@ const readTarget = Effect.fnUntraced(function* (settings: Values<typeof fetcherS
   return { codeDir, secretsDir, configsDir, ...runtime, ...rules } satisfies Target
 })
 
-export const SpecializerLive = Layer.scoped(
-  Specializer,
-  Effect.gen(function* () {
-    const scope = yield* Effect.scope
-    const settings = yield* read(fetcherSettings)
-    const target = yield* readTarget(settings)
-    const podUid = podInfo(settings.podInfoDir, "uid")
-    const api = makePodApi(settings)
-    const warming = yield* Effect.forkScoped(api.keepWarm)
-    const poll = Schedule.union(Schedule.exponential(10, 1.2), Schedule.spaced(250))
-    const listening = yield* Effect.forkScoped(Effect.ignore(Effect.retry(listens(settings.runtimePort), poll)))
+const make = Effect.fnUntraced(function* (inherited: Binding | undefined) {
+  const scope = yield* Effect.scope
+  const settings = yield* read(fetcherSettings)
+  const target = yield* readTarget(settings)
+  const podUid = podInfo(settings.podInfoDir, "uid")
+  const api = makePodApi(settings)
+  const warming = yield* Effect.forkScoped(inherited ? Effect.void : api.keepWarm)
+  const poll = Schedule.union(Schedule.exponential(10, 1.2), Schedule.spaced(250))
+  const listening = yield* Effect.forkScoped(Effect.ignore(Effect.retry(listens(settings.runtimePort), poll)))
 
-    let timeoutMs = DEFAULT_POLICY.timeoutMs
-    let drainedAt: number | undefined
-    let boundTo: string | undefined
-    let work: Fiber.Fiber<SpecializeReply> | undefined
-    const lock = yield* Effect.makeSemaphore(1)
-    const settle = ({ outcome }: SpecializeReply) =>
-      outcome === "passing" ? Effect.sync(() => (work = undefined)) : Fiber.interruptFork(warming)
+  let timeoutMs = inherited?.timeoutMs ?? DEFAULT_POLICY.timeoutMs
+  let drainedAt: number | undefined
+  let boundTo = inherited?.id
+  let loaded = inherited?.reply
+  let work: Fiber.Fiber<SpecializeReply> | undefined = loaded && Fiber.succeed(loaded)
+  const lock = yield* Effect.makeSemaphore(1)
+  const settle = Effect.fnUntraced(function* (reply: SpecializeReply) {
+    if (reply.outcome === "loaded") loaded = reply
+    if (reply.outcome === "passing") work = undefined
+    else yield* Fiber.interruptFork(warming)
+  })
 
-    const start = (request: SpecializeRequest): Effect.Effect<Fiber.Fiber<SpecializeReply>> =>
-      Effect.gen(function* () {
-        const refuse = (message: string) => Fiber.succeed({ outcome: "refused", message } as const)
-        const meant = request.effission?.podUid
-        if (meant !== undefined && Option.exists(podUid, (uid) => uid !== meant)) {
-          return refuse("the address now belongs to another pod")
-        }
-        // A repeat is signed afresh.
-        const id = digest([request.FetchReq, request.LoadReq, request.effission?.archive])
-        if ((boundTo ??= id) !== id) return refuse("the pod already holds another function")
-        timeoutMs = request.effission?.timeoutMs ?? timeoutMs
-        const running = Effect.tap(perform(api, target, request), (reply) => lock.withPermits(1)(settle(reply)))
-        return (work ??= yield* Effect.forkIn(running, scope))
-      })
-
-    const drained = Effect.fnUntraced(function* (uid: string) {
-      if (!Option.contains(podUid, uid)) return "refused"
-      const now = yield* Clock.currentTimeMillis
-      if (now < (drainedAt ??= now) + timeoutMs + WORK_MARGIN_MS && isWorking(target.codeDir)) return "working"
-      const written = Effect.try(() => writeFileSync(join(target.codeDir, DRAINED_FILE), ""))
-      return (yield* Effect.isSuccess(written)) ? "done" : "refused"
+  const start = (request: SpecializeRequest): Effect.Effect<Fiber.Fiber<SpecializeReply>> =>
+    Effect.gen(function* () {
+      const refuse = (message: string) => Fiber.succeed({ outcome: "refused", message } as const)
+      const meant = request.effission?.podUid
+      if (meant !== undefined && Option.exists(podUid, (uid) => uid !== meant)) {
+        return refuse("the address now belongs to another pod")
+      }
+      // A repeat is signed afresh.
+      const id = digest([request.FetchReq, request.LoadReq, request.effission?.archive])
+      if ((boundTo ??= id) !== id) return refuse("the pod already holds another function")
+      timeoutMs = request.effission?.timeoutMs ?? timeoutMs
+      const running = Effect.tap(perform(api, target, request), (reply) => lock.withPermits(1)(settle(reply)))
+      return (work ??= yield* Effect.forkIn(running, scope))
     })
 
-    return {
-      ready: Fiber.join(listening),
-      drained,
-      specialize: (request) => Effect.flatMap(lock.withPermits(1)(start(request)), Fiber.join)
-    }
+  const drained = Effect.fnUntraced(function* (uid: string) {
+    if (!Option.contains(podUid, uid)) return "refused"
+    const now = yield* Clock.currentTimeMillis
+    if (now < (drainedAt ??= now) + timeoutMs + WORK_MARGIN_MS && isWorking(target.codeDir)) return "working"
+    const written = Effect.try(() => writeFileSync(join(target.codeDir, DRAINED_FILE), ""))
+    return (yield* Effect.isSuccess(written)) ? "done" : "refused"
   })
-)
+
+  return Specializer.of({
+    ready: Fiber.join(listening),
+    drained,
+    specialize: (request) => Effect.flatMap(lock.withPermits(1)(start(request)), Fiber.join),
+    binding: () =>
+      boundTo && loaded && drainedAt === undefined ? { id: boundTo, reply: loaded, timeoutMs } : undefined
+  })
+})
+
+export const SpecializerLive = (inherited?: Binding) => Layer.scoped(Specializer, make(inherited))

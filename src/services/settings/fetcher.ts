@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { fetcherPort, podFolders } from "../../domain/protocols/fetcher.js"
-import { integer, type Parser, type Settings, text } from "./Setting.js"
+import { durationFrom, integer, orOff, type Parser, type Settings, text } from "./Setting.js"
 
 const namedUrls: Parser<string> = {
   placeholder: "name=url,…",
@@ -77,6 +77,13 @@ export const fetcherSettings = {
     about: "The volume with the fetcher's token and ca.crt",
     fallback: "/var/run/secrets/kubernetes.io/serviceaccount",
     parser: text
+  },
+  idleExitMs: {
+    variable: "EFFISSION_FETCHER_IDLE_EXIT",
+    about:
+      "How long after its last connection a fetcher that has loaded exits, until the next. The image's /fetcher makes it 10s",
+    fallback: "off",
+    parser: orOff(durationFrom(1))
   },
   relay: relaySettings.relay,
   apiHost: {

@@ -1,14 +1,14 @@
-import { execFileSync, spawn } from "node:child_process"
+import { execFileSync, spawn, spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { once } from "node:events"
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import * as http from "node:http"
 import * as https from "node:https"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest"
-import { replyOf } from "../../../src/domain/protocols/fetcher.js"
+import { afterAll, beforeEach, describe, expect, it, onTestFinished } from "vitest"
+import { replyOf, WORKING_FILE } from "../../../src/domain/protocols/fetcher.js"
 import { deriveKey, sign, signDownload, verify } from "../../../src/domain/protocols/hmac.js"
 import { freePort, startCommand } from "../../support/command.js"
 import { tempFolder } from "../../support/folder.js"
@@ -50,11 +50,15 @@ const serve = async (answer, { secure = false, port = 0 } = {}) => {
 }
 
 const launch = (args, env) => {
-  const child = spawn(process.execPath, ["dist/fetcher.mjs", ...args], { env })
+  // In a group of its own, with whatever it leaves its socket to.
+  const child = spawn(process.execPath, ["dist/fetcher.mjs", ...args], { env, detached: true })
   let log = ""
   child.stderr.on("data", (chunk) => (log += chunk))
   const ended = once(child, "close")
-  onTestFinished(async () => void (child.kill("SIGKILL"), await ended))
+  onTestFinished(async () => {
+    if (!child.stderr.closed) spawnSync("sh", ["-c", `kill -9 -${child.pid}`])
+    await ended
+  })
   return { child, ended, log: () => log }
 }
 
@@ -80,7 +84,7 @@ const startPod = async ({ objects = {}, load = () => [202], env = {}, runtimePor
   const url = `http://127.0.0.1:${(await until("it listens", () => /"port":(\d+)/.exec(fetcher.log())))[1]}`
   const post = async (request, { keys = [], signal = undefined, path = "/specialize" } = {}) => {
     const body = typeof request === "string" ? request : JSON.stringify(request)
-    const headers = sign(keys, { method: "POST", path, body }, Date.now())
+    const headers = { ...sign(keys, { method: "POST", path, body }, Date.now()), connection: "close" }
     const response = await fetch(url + path, { method: "POST", body, headers, signal })
     const reply = await response.text()
     return { status: response.status, text: reply, ...replyOf(reply).value }
@@ -354,4 +358,42 @@ it("runs as a subcommand too", async () => {
   const [, port] = await command.printed(/"port":(\d+)/)
   const response = await fetch(`http://127.0.0.1:${port}/specialize`, { method: "POST", body: JSON.stringify(ours()) })
   expect(await response.json()).toMatchObject({ outcome: "loaded" })
+})
+
+describe("a fetcher that exits when idle", () => {
+  const withShell = (shell: string) => {
+    const bin = tempFolder({})
+    symlinkSync(execFileSync("which", [shell], { encoding: "utf8" }).trim(), `${bin}/sh`)
+    return startPod({ env: { PATH: bin, EFFISSION_FETCHER_IDLE_EXIT: "50ms" } })
+  }
+  const starts = (pod) => pod.log().split("fetcher listening").length - 1
+  /** The names of the live processes in its group. */
+  const processes = (pod) =>
+    spawnSync("ps", ["-o", "stat=,comm=", "-s", pod.child.pid], { encoding: "utf8" })
+      .stdout.split("\n")
+      .flatMap((line) => /^[^Z]\S* +(.*)/.exec(line)?.[1] ?? [])
+  const isGone = (pod) => until("only a shell is left", () => String(processes(pod)) === "sh")
+
+  it("comes back for each connection, and knows what it loaded", async (context) => {
+    needs(context, "busybox")
+    const pod = await withShell("busybox")
+    const first = await pod.post(ours())
+    await isGone(pod)
+    await until("it has exited cleanly", () => pod.child.exitCode === 0)
+    expect(starts(pod)).toBe(1)
+    expect(await pod.post(ours())).toEqual(first)
+    await isGone(pod)
+    expect(await pod.post(ours({ literal: base64("other") }))).toMatchObject({ status: 409 })
+    await isGone(pod)
+    writeFileSync(`${pod.folder}/code/${WORKING_FILE}`, "")
+    expect(await pod.post("pod-1", { path: "/drained" })).toMatchObject({ status: 202 })
+    expect([pod.runtime.requests.length, starts(pod)]).toEqual([1, 4])
+  })
+
+  it("goes on serving under a shell that cannot wait for a connection", async () => {
+    const pod = await withShell("bash")
+    const first = await pod.post(ours())
+    await until("it has started again", () => starts(pod) === 2)
+    expect(await pod.post(ours())).toEqual(first)
+  })
 })

@@ -9,7 +9,7 @@ import { fetcherPort, replyOf, type SpecializeRequest } from "../../../domain/pr
 import { deriveKey, type Keys, keysOf, sign, signDownload } from "../../../domain/protocols/hmac.js"
 import { transient } from "../../fetcher/failures.js"
 import { traceHeaders } from "../../observe/tracing/spans.js"
-import { send } from "../../util/httpClient.js"
+import { type HttpRequest, send } from "../../util/httpClient.js"
 import { backOff } from "../client/backoff.js"
 
 export interface Fetcher {
@@ -29,7 +29,10 @@ type Times = Partial<Pick<Phases, "fetchMs" | "loadMs">>
 const ATTEMPTS = 3
 /** For a fetcher whose container has started. */
 const UNTIL_LISTENING = Schedule.upTo(Schedule.spaced(25), 30_000)
+const CONNECT_MS = 1_000
 const DRAINED_TIMEOUT_MS = 1_000
+/** The fetcher may have to start again first, beside a runtime that is hard at work. */
+const FIRST_DRAINED_TIMEOUT_MS = 30_000
 const WORK_POLL_MS = 500
 /** A runtime that is hard at work can starve its fetcher for a while. */
 const SILENCES_MAX = 10
@@ -46,18 +49,28 @@ export const fetcherAt = (
   return { host, port: fetcherPort, keys, storageKeys: keysOf(auth, "storagesvc"), isOurs }
 }
 
-const post = Effect.fnUntraced(function* ({ host, port, keys }: Fetcher, path: string, type: string, body: string) {
+const post = Effect.fnUntraced(function* (
+  { host, port, keys }: Fetcher,
+  path: string,
+  type: string,
+  body: string,
+  limits: Pick<HttpRequest, "connectMs"> = {}
+) {
   const signature = sign(keys, { method: "POST", path, body }, yield* Clock.currentTimeMillis)
   const headers = { "content-type": type, ...signature, ...(yield* traceHeaders) }
-  return yield* send(new URL(path, `http://${addressOf(host, port)}`), { method: "POST", headers, body })
+  return yield* send(new URL(path, `http://${addressOf(host, port)}`), { method: "POST", headers, body, ...limits })
 })
 
 /**
  * True if the function works on after a response, and the fetcher is to be told again; undefined if it does not answer.
  * Until it has been told, a preStop hook waits for the routers' connections to close.
  */
-export const tellDrained = (fetcher: Fetcher, podUid: string): Effect.Effect<boolean | undefined> =>
-  Effect.match(Effect.timeout(post(fetcher, "/drained", "text/plain", podUid), DRAINED_TIMEOUT_MS), {
+export const tellDrained = (
+  fetcher: Fetcher,
+  podUid: string,
+  timeoutMs = FIRST_DRAINED_TIMEOUT_MS
+): Effect.Effect<boolean | undefined> =>
+  Effect.match(Effect.timeout(post(fetcher, "/drained", "text/plain", podUid, { connectMs: CONNECT_MS }), timeoutMs), {
     onFailure: () => undefined,
     onSuccess: ({ status }) => status === 202
   })
@@ -66,7 +79,7 @@ export const tellDrained = (fetcher: Fetcher, podUid: string): Effect.Effect<boo
 export const awaitWork = Effect.fnUntraced(function* (fetcher: Fetcher, podUid: string) {
   for (let silences = 0; silences < SILENCES_MAX;) {
     yield* Effect.sleep(WORK_POLL_MS)
-    const working = yield* tellDrained(fetcher, podUid)
+    const working = yield* tellDrained(fetcher, podUid, DRAINED_TIMEOUT_MS)
     if (working === false) return
     silences = working ? 0 : silences + 1
   }

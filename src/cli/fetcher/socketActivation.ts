@@ -1,0 +1,52 @@
+/**
+ * A fetcher that has loaded its function is seldom asked again, so it exits and leaves its listening socket to a shell.
+ * The next connection waits in the socket's backlog while the shell starts a new fetcher on it.
+ */
+import { spawn } from "node:child_process"
+import type { Server } from "node:http"
+import type { Stream } from "node:stream"
+import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { Binding } from "../../domain/protocols/fetcher.js"
+import { Specializer } from "../../services/Specializer.js"
+
+export const SOCKET_FD = 3
+const VARIABLE = "EFFISSION_FETCHER_BINDING"
+
+/** BusyBox's `read` polls until a connection waits, and then fails. Other shells fail at once, and the new fetcher stays. */
+const ON_CONNECTION = `read -r _ <&${SOCKET_FD} 2>/dev/null; exec "$@"`
+
+/** Set in a fetcher that a connection has started. */
+export const inheritedBinding = Config.option(Config.string(VARIABLE)).pipe(
+  Effect.map(Option.flatMap(Schema.decodeOption(Schema.parseJson(Binding))))
+)
+
+export const exitWhenIdle = Effect.fnUntraced(function* (server: Server, idleMs: number) {
+  const { binding } = yield* Specializer
+  let connections = 0
+  let timer: NodeJS.Timeout | undefined
+
+  // In one synchronous step, so that no connection is accepted in between.
+  const handOver = (): void => {
+    const bound = binding()
+    if (bound === undefined) return void timer?.refresh()
+    const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)]
+    const shell = spawn("sh", ["-c", ON_CONNECTION, "sh", ...command], {
+      env: { ...process.env, [VARIABLE]: JSON.stringify(bound) },
+      // Node.js takes a server here, though its types do not.
+      stdio: ["ignore", "inherit", "inherit", server as unknown as Stream]
+    })
+    // If it did not start, this fetcher stays.
+    if (shell.on("error", () => {}).pid !== undefined) process.exit(0)
+  }
+
+  server.on("connection", (socket) => {
+    connections++
+    clearTimeout(timer)
+    socket.on("close", () => {
+      if (--connections === 0) timer = setTimeout(handOver, idleMs).unref()
+    })
+  })
+})
