@@ -7,7 +7,7 @@ import { drain, openFile } from "./files.js"
 /** Headers for a GET of this URL. It is asked again after each redirect, so it can keep them from other hosts. */
 export type Signer = (url: URL) => Readonly<Record<string, string>>
 
-const REDIRECTS_MAX = 10
+export const REDIRECTS_MAX = 10
 export const SILENCE_MS = 30_000
 
 /** For messages: a URL's password and query may be credentials. */

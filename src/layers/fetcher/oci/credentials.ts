@@ -43,7 +43,8 @@ export const credentialsFor = (
     Effect.map((secrets) =>
       secrets
         .flatMap((logins) => Object.entries(logins))
-        .filter(([key]) => isFor(key, registry, repository))
+        // Docker leaves an empty entry for a login that a credential helper holds.
+        .filter(([key, { auth, username }]) => auth + username !== "" && isFor(key, registry, repository))
         .map(([, { auth, username, password }]) => {
           const login = username === "" ? Buffer.from(auth, "base64") : Buffer.from(`${username}:${password}`)
           return `Basic ${login.toString("base64")}`

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { DIGEST, type OciImage } from "../../../domain/workload/ociImage.js"
 import { type HttpResponse, send } from "../../util/httpClient.js"
-import { download, failureFor, SILENCE_MS, unreachable } from "../download.js"
+import { download, failureFor, REDIRECTS_MAX, SILENCE_MS, unreachable } from "../download.js"
 import { type LoadError, permanent } from "../failures.js"
 
 /** What the specification tells registries to accept. */
@@ -56,9 +56,21 @@ export const openRepository = (
   credentials: ReadonlyArray<string>,
   insecureRegistries: ReadonlyArray<string>
 ): Repository => {
-  const isInsecure = (host: string): boolean => isLoopback(host) || insecureRegistries.includes(host)
+  const isInsecure = (host: string): boolean =>
+    isLoopback(host) || insecureRegistries.some((listed) => listed.toLowerCase() === host)
   const base = new URL(`${isInsecure(registry) ? "http" : "https"}://${registry}/v2/${repository}/`)
   let authorization: string | undefined
+  const loginFor = ({ origin }: URL): string | undefined => (origin === base.origin ? authorization : undefined)
+
+  /** A place that the registry names. It may get a password or give a manifest, so plain HTTP needs leave there too. */
+  const named = (what: string, location: string, from = base): Effect.Effect<URL, LoadError> => {
+    if (location === "" || !URL.canParse(location, from.href)) return permanent(`the registry names no ${what}`)
+    const url = new URL(location, from)
+    const mayBePlain = base.protocol === "http:" && (url.hostname === base.hostname || isInsecure(url.host))
+    if (url.protocol === "https:" || (url.protocol === "http:" && mayBePlain)) return Effect.succeed(url)
+    const advice = base.protocol === "http:" ? ", nor in the chart's fetcher.insecureRegistries" : ""
+    return permanent(`the registry's ${what} ${url.host} is not on https${advice}`)
+  }
 
   const get = (url: URL, authorization: string | undefined, bytesMax: number) =>
     Effect.mapError(
@@ -77,10 +89,7 @@ export const openRepository = (
   const answer = Effect.fnUntraced(function* (challenge: string, basic: string | undefined) {
     if (!/^bearer /i.test(challenge)) return basic
     const field = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, "i").exec(challenge)?.[1] ?? ""
-    const realm = URL.canParse(field("realm")) ? new URL(field("realm")) : undefined
-    if (realm?.protocol !== "https:" && !(realm?.protocol === "http:" && base.protocol === "http:")) {
-      return yield* permanent("the registry names a token service that is not on https")
-    }
+    const realm = yield* named("token service", field("realm"))
     realm.searchParams.set("service", field("service"))
     realm.searchParams.set("scope", `repository:${repository}:pull`)
     const reply = yield* get(realm, basic, TOKEN_BYTES_MAX)
@@ -108,8 +117,19 @@ export const openRepository = (
     )
   })
 
+  /** Only the first answer can ask for a login, so that no other host is told the credentials. */
+  const getRedirected = Effect.fnUntraced(function* (first: URL) {
+    let reply = yield* getLoggedIn(first)
+    for (let url = first, redirects = 0; reply.status >= 300 && reply.status < 400; redirects++) {
+      if (redirects === REDIRECTS_MAX) return yield* permanent(`its manifest has more than ${REDIRECTS_MAX} redirects`)
+      url = yield* named("place of the manifest", reply.headers.location ?? "", url)
+      reply = yield* get(url, loginFor(url), MANIFEST_BYTES_MAX)
+    }
+    return reply
+  })
+
   const manifestOf = Effect.fnUntraced(function* (reference: string) {
-    const { status, text } = yield* getLoggedIn(new URL(`manifests/${reference}`, base))
+    const { status, text } = yield* getRedirected(new URL(`manifests/${reference}`, base))
     if (status === 404) return yield* permanent(`the registry has no ${reference} in ${repository}`)
     if (status !== 200) return yield* failureFor(status)(`the registry answered ${status}`)
     const manifest = yield* Effect.mapError(Schema.decodeUnknown(Schema.parseJson(Manifest))(text), () =>
@@ -129,8 +149,9 @@ export const openRepository = (
     }),
     // Blobs are often redirected to a CDN, which must not see the login.
     download: ({ digest, size }, file) =>
-      download(new URL(`blobs/${digest}`, base), file, size, ({ origin }) =>
-        origin === base.origin && authorization !== undefined ? { authorization } : {}
-      )
+      download(new URL(`blobs/${digest}`, base), file, size, (url) => {
+        const authorization = loginFor(url)
+        return authorization === undefined ? {} : { authorization }
+      })
   }
 }

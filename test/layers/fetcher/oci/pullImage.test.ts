@@ -151,7 +151,7 @@ describe.runIf(hasRegistry)("an OCI package", () => {
     expect((await pull(oci, [stale, old])).files).toEqual({ x: "1" })
     expect((await pull(oci, [secretOf({ [`${registry.host}/team`]: LOGIN })])).files).toEqual({ x: "1" })
     expect((await pull(oci, [stale])).error).toContain("refuses the credentials")
-    const others = secretOf({ "registry.example": LOGIN, [`${registry.host}/tea`]: LOGIN })
+    const others = secretOf({ "registry.example": LOGIN, [`${registry.host}/tea`]: LOGIN, [registry.host]: {} })
     expect((await pull(oci, [others])).error).toContain(
       `no Secret of oci.imagePullSecrets has one for ${registry.host}`
     )
@@ -160,7 +160,7 @@ describe.runIf(hasRegistry)("an OCI package", () => {
   })
 
   /** As the large registries are: a token service, and blobs from another host. */
-  const startFront = async (change = (_path, bytes) => bytes) => {
+  const startFront = async (change = (_path, bytes) => bytes, redirected = /\/blobs\//) => {
     const relay = async ({ url, headers: { accept } }, response) => {
       const headers = { authorization: registry.authorization, ...(accept && { accept }) }
       const reply = await fetch(`http://${registry.host}${url}`, { headers })
@@ -179,7 +179,7 @@ describe.runIf(hasRegistry)("an OCI package", () => {
       }
       const challenge = { "www-authenticate": `Bearer realm="http://${host}/token",service="front"` }
       if (headers.authorization !== "Bearer t") return response.writeHead(401, challenge).end()
-      if (!url.includes("/blobs/")) return relay(request, response)
+      if (!redirected.test(url)) return relay(request, response)
       response.writeHead(307, { location: `http://${cdn}${url}` }).end()
     })
     return { host, seen }
@@ -198,6 +198,30 @@ describe.runIf(hasRegistry)("an OCI package", () => {
         [asked, registry.authorization]
       ]
     })
+  })
+
+  it("follows a manifest to another host, and keeps the token from it", async () => {
+    const { digest } = await registry.push("mirrored:1", { x: "1" })
+    const { host, seen } = await startFront(undefined, /./)
+    expect((await pull({ image: `${host}/mirrored`, digest }, [secretOf({ [host]: LOGIN })])).files).toEqual({ x: "1" })
+    expect(seen.cdn).toEqual([undefined, undefined])
+  })
+
+  it.each([
+    ["token service", (place) => [401, { "www-authenticate": `Bearer realm="${place}"` }]],
+    ["place of the manifest", (location) => [307, { location }]]
+  ])("does not go to a %s over plain HTTP on a host that is not listed", async (what, answer) => {
+    let asked = 0
+    // The same server, by a name that is not taken for loopback.
+    const other = (await serve((_, response) => response.end(String(asked++)))).replace("127.0.0.1", "[::ffff:7f00:1]")
+    const host = await serve((_, response) => response.writeHead(...answer(`http://${other}/`)).end())
+    const { error } = await pull({ image: `${host}/code` }, [secretOf({ [host]: LOGIN })])
+    expect([error, asked]).toEqual([expect.stringContaining(`${what} ${other} is not on https, nor in`), 0])
+  })
+
+  it("gives up on a manifest that is redirected without end", async () => {
+    const host = await serve((_, response) => response.writeHead(307, { location: "again" }).end())
+    expect((await pull({ image: `${host}/code` }, [])).error).toContain("more than 10 redirects")
   })
 
   it.each([
