@@ -1,6 +1,6 @@
 import { createReadStream, writeFileSync } from "node:fs"
 import { posix } from "node:path"
-import { pipeline, type Readable, type Writable } from "node:stream"
+import { pipeline, type Readable, Transform, type Writable } from "node:stream"
 import { createGunzip } from "node:zlib"
 import * as Effect from "effect/Effect"
 import { extract, type Header } from "tar-stream"
@@ -11,7 +11,7 @@ import { tooLarge } from "../download.js"
 import { type LoadError, permanent, transient } from "../failures.js"
 import { drain, io, ioAsync, type IoError, remove, sha256Of } from "../files.js"
 import { modeOf, tooManyEntries, unpacksTooLarge, unusable, warnOfSkipped } from "../unpacking.js"
-import { isOutside } from "../zipEntry.js"
+import { isOutside, LINK_BYTES_MAX } from "../zipEntry.js"
 import { credentialsFor } from "./credentials.js"
 import { ImageFolder } from "./ImageFolder.js"
 import { type ImageLayer, openRepository } from "./registry.js"
@@ -24,19 +24,24 @@ export interface RegistryAccess {
 
 /** As in Docker. */
 const LAYERS_MAX = 127
+/** What a tar file may take beyond its files' content: headers for each entry, and padding for each layer. */
+const ENTRY_FRAME_BYTES = 4096
+const LAYER_FRAME_BYTES = 10_240
 const WHITEOUT = ".wh."
 const OPAQUE = ".wh..wh..opq"
 
-const faulty = ({ name }: Header, fault: string) => permanent(`its entry ${JSON.stringify(name)} ${fault}`)
+const faulty = ({ name }: Header, fault: string) =>
+  permanent(`its entry ${JSON.stringify(name.slice(0, 256))} ${fault}`)
 
 /** The entries of a layer's tar file, until the Scope closes. */
-const entriesOf = (file: string, { mediaType }: ImageLayer) =>
+const entriesOf = (file: string, { mediaType }: ImageLayer, count: (bytes: number) => Error | null) =>
   Effect.acquireRelease(
     Effect.sync(() => {
       const tar = extract()
       const unzipping = mediaType.endsWith("gzip") ? [createGunzip()] : []
+      const counting = new Transform({ transform: (chunk: Buffer, _, done) => done(count(chunk.length), chunk) })
       // A failure anywhere destroys `tar` with it, which is where it is read.
-      pipeline([createReadStream(file), ...unzipping, tar as unknown as Writable], () => {})
+      pipeline([createReadStream(file), ...unzipping, counting, tar as unknown as Writable], () => {})
       return tar
     }),
     (tar) => Effect.sync(() => tar.destroy())
@@ -46,6 +51,9 @@ const entriesOf = (file: string, { mediaType }: ImageLayer) =>
 const makeUnpacker = (folder: ImageFolder, root: ReadonlyArray<string>, limits: ArchiveLimits) => {
   let entries = 0
   let size = 0
+  // Padding and extended headers are in no entry's size, and gzip packs them a thousand to one.
+  let room = limits.unpackedBytesMax + limits.entriesMax * ENTRY_FRAME_BYTES + LAYERS_MAX * LAYER_FRAME_BYTES
+  const count = (bytes: number) => ((room -= bytes) < 0 ? new Error(unpacksTooLarge(limits).message) : null)
 
   const partsOf = (name: string): Array<string> | undefined => {
     const path = posix.normalize(`./${name}`)
@@ -62,6 +70,10 @@ const makeUnpacker = (folder: ImageFolder, root: ReadonlyArray<string>, limits: 
 
   /** Gives the file for the entry's content, if that is wanted. */
   const place = Effect.fnUntraced(function* (header: Header) {
+    // Links stay in memory until the last layer.
+    if ([header.name, header.linkname ?? ""].some((path) => Buffer.byteLength(path) > LINK_BYTES_MAX)) {
+      return yield* faulty(header, `has a name or a target of more than ${LINK_BYTES_MAX} bytes`)
+    }
     const parts = partsOf(header.name)
     if (parts === undefined) return yield* faulty(header, "lies outside the image")
     const name = parts.at(-1) ?? ""
@@ -82,7 +94,7 @@ const makeUnpacker = (folder: ImageFolder, root: ReadonlyArray<string>, limits: 
   return (file: string, layer: ImageLayer): Effect.Effect<void, LoadError | IoError> =>
     Effect.gen(function* () {
       folder.layer++
-      const tar = (yield* entriesOf(file, layer))[Symbol.asyncIterator]()
+      const tar = (yield* entriesOf(file, layer, count))[Symbol.asyncIterator]()
       const next = ioAsync(() => tar.next())
       for (let entry = yield* next; !entry.done; entry = yield* next) {
         const { header } = entry.value

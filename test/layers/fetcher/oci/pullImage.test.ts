@@ -1,5 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs"
 import { join } from "node:path"
+import { gzipSync } from "node:zlib"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
@@ -109,6 +110,9 @@ describe.runIf(hasRegistry)("an OCI package", () => {
     [[{ "a/x": "1" }], { subPath: "b" }, "it has no file under /b"],
     [[{ "a/x": "1" }], { subPath: "a/x" }, "is no folder, which oci.subPath must be"],
     [[{ x: "0".repeat(150_000) }, { x: "0".repeat(150_000) }], {}, "more than the limit of 200000 bytes"],
+    [[["application/vnd.oci.image.layer.v1.tar+gzip", gzipSync(Buffer.alloc(2e6))]], {}, "limit of 200000 bytes"],
+    [[{ x: symlink("a".repeat(4097)) }], {}, 'its entry "x" has a name or a target of more than 4096 bytes'],
+    [[{ ["a".repeat(4097)]: symlink("x") }], {}, `${"a".repeat(256)}" has a name or a target of more than`],
     [[{ ["d/".repeat(30) + "x"]: "" }], {}, "more than the limit of 30 files and folders"],
     [[["application/vnd.oci.image.layer.v1.tar", Buffer.alloc(100_001)]], {}, "larger than the limit of 100000"],
     [[["application/vnd.oci.image.layer.v1.tar+zstd", Buffer.from("z")]], {}, "tar+zstd, not tar or tar+gzip"],
