@@ -12,6 +12,7 @@ export interface Backend {
   readonly port: number
 }
 
+const HOSTNAME_MAX = 253
 const METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"]
 
 const isWithin = (path: string, prefix: string): boolean => `${path}/`.startsWith(`${prefix.replace(/\/$/, "")}/`)
@@ -51,13 +52,13 @@ const parentOf = ({ name, namespace, sectionName, port }: ParentRef): Json => ({
   ...(port !== 0 && { port })
 })
 
-/** A host with a variable or a port is no Gateway's hostname. The router still checks it. */
-const hostnamesOf = ({ host }: Route, { hostnames }: RouteConfig): ReadonlyArray<string> =>
-  hostnames.length > 0
-    ? hostnames.filter((name) => name !== "*")
-    : /^[a-z\d.-]*[a-z][a-z\d-]*$/.test(host)
-      ? [host]
-      : []
+/** A Gateway's hostname has no variable and no port, so the host is widened as little as that takes. None means any. */
+const hostnamesOf = ({ host }: Route, { hostnames }: RouteConfig): ReadonlyArray<string> => {
+  if (hostnames.length > 0) return hostnames.includes("*") ? [] : hostnames
+  const rest = host.slice(host.lastIndexOf("}") + 1).toLowerCase()
+  const name = (host.includes("}") ? rest.replace(/^[^.]*/, "*") : rest).replace(/:\d+$/, "")
+  return name.length <= HOSTNAME_MAX && /^(\*\.)?[a-z\d.-]*[a-z][a-z\d-]*$/.test(name) ? [name] : []
+}
 
 export const httpRouteSpec = (
   trigger: HTTPTrigger,

@@ -62,8 +62,10 @@ const keepRoutes = Effect.fnUntraced(function* <M>(
   const report = (name: string, error?: KubeError): void => {
     const { trigger, plan } = wanted.get(name) ?? {}
     const cause = error?.message ?? (plan?._tag === "Left" ? plan.left : undefined)
-    const what = trigger === undefined ? "has no trigger, but cannot be deleted" : `has no ${kind}`
-    const messages = cause === undefined ? existing?.get({ namespace, name })?.refusals : [`${what}: ${cause}`]
+    const seen = existing?.get({ namespace, name })
+    const lack = seen && error ? `still has its earlier ${kind}` : `has no ${kind}`
+    const what = trigger === undefined ? "has no trigger, but cannot be deleted" : lack
+    const messages = cause === undefined ? seen?.refusals : [`${what}: ${cause}`]
     const subject = trigger ?? { kind, namespace, name }
     problems.set(`${kind} ${name}`, messages?.map((message) => ({ ...subject, message })) ?? [])
   }

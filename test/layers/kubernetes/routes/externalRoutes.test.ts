@@ -62,6 +62,30 @@ it.scoped.each([
 )
 
 it.scoped.each([
+  ["{team}.Example.com", [], ["*.example.com"]],
+  ["api.{a}.{b:[a-z]{2}}-eu.example.com:8443", [], ["*.example.com"]],
+  ["a.example:8080", [], ["a.example"]],
+  ["example.{tld}", [], undefined],
+  ["10.0.0.1", [], undefined],
+  ["", ["a.example", "*"], undefined]
+])("lets in as few hosts as a Gateway can: %j", ([host, hostnames, expected]) =>
+  Effect.gen(function* () {
+    const { specs } = yield* start(exposed({ host }, { hostnames }))
+    expect(specs("HTTPRoute").map((spec) => spec.hostnames)).toEqual([expected])
+  })
+)
+
+it.scoped("says that the earlier HTTPRoute stands when a change to it is refused", () =>
+  Effect.gen(function* () {
+    const { server, put, messages } = yield* start(exposed({}))
+    server.intercept = ({ method }, proceed) => (method === "PATCH" ? refuse(422, "invalid") : proceed)
+    put(exposed({}, { hostnames: ["Bad"] }))
+    yield* pass(1_000)
+    expect(messages()).toEqual(["still has its earlier HTTPRoute: invalid"])
+  })
+)
+
+it.scoped.each([
   [{}, { gateway: {} }, "names no Gateway"],
   [{ methods: [] }, {}, "it has no method"],
   [{ methods: ["PROPFIND"] }, {}, "cannot match the method PROPFIND"],
