@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import { RE2JS } from "re2js"
 import type { HTTPTrigger } from "../objects/schemas.js"
 import { compileRoute, type Route } from "../routing/route.js"
-import type { ParentRef, RouteConfig } from "../routing/routeConfig.js"
+import { type ParentRef, type RouteConfig, routeConfigOf } from "../routing/routeConfig.js"
 import { isVariable, type Part, parseTemplate } from "../routing/template.js"
 import type { HTTPRoute, Json } from "../kubernetes/resources.js"
 
@@ -86,6 +86,14 @@ export const httpRouteSpec = (
       rules: Array.from(methods, (method) => ({ matches: [{ path, method }], ...rest, backendRefs: [backend] }))
     }
   })
+
+/** Why a trigger that asks for an HTTPRoute can have none, whatever the installation's settings. */
+export const httpRouteFault = (trigger: HTTPTrigger): string | undefined => {
+  const config = Either.getOrUndefined(routeConfigOf(trigger))
+  if (config?.provider !== "gateway") return undefined
+  const anyParent = { name: "any", namespace: "", sectionName: "", port: 0 }
+  return Either.getOrUndefined(Either.flip(httpRouteSpec(trigger, config, { name: "any", port: 80 }, [anyParent])))
+}
 
 /** A trigger's author cannot read the HTTPRoute, which is in the routers' namespace. */
 export const gatewayRefusals = ({ status }: HTTPRoute): ReadonlyArray<string> =>

@@ -8,6 +8,7 @@ import { COMMAND_ANNOTATION, hasCommand, ignoredPoolMax } from "../workload/envi
 import { imageOf, ociImageOf, UNPINNED } from "../workload/ociImage.js"
 import { builderAsRuntime } from "../builds/manifests.js"
 import { DESTINATIONS, ignoredDestinations } from "../calls/policy.js"
+import { httpRouteFault } from "../ingress/httpRoute.js"
 import { containerPodSpec } from "../kubernetes/containerPodSpec.js"
 import { droppedFields } from "../kubernetes/merge.js"
 import { poolPodSpec } from "../kubernetes/podSpec.js"
@@ -195,18 +196,16 @@ function* packageRemarks({ metadata: { namespace }, spec }: Package, context: Co
   const { oci, url, literal } = spec.deployment
   const path = ["spec", "deployment", "oci"]
   if (oci === undefined) return
-  if (url !== "" || literal !== "") return yield [path, "oci has no effect beside a literal or a url", "warning"]
+  if (url !== "") return yield [path, "oci has no effect beside a url, and a cluster refuses the two", "warning"]
+  if (literal !== "") return yield [path, "oci has no effect beside a literal", "warning"]
   const image = ociImageOf(oci)
   if (Either.isLeft(image)) return yield [path, image.left]
   if (image.right.digest === undefined) yield [path, `the image ${UNPINNED}`, "warning"]
-  // A cluster's Catalog holds only the Secrets that Functions name.
-  for (const { name } of context.onCluster ? [] : oci.imagePullSecrets) {
-    if (Option.isSome(context.lookup("Secret", { namespace, name }))) continue
-    yield [
-      [...path, "imagePullSecrets"],
-      `Secret ${namespace}/${name} is not in the specs; the cluster may have it`,
-      "warning"
-    ]
+  for (const { name } of oci.imagePullSecrets) {
+    const ref = { kind: "Secret", namespace, name } as const
+    if (Option.isSome(context.lookup("Secret", ref)) || context.isFaulty(ref)) continue
+    const cause = context.onCluster ? "does not exist" : "is not in the specs; the cluster may have it"
+    yield [[...path, "imagePullSecrets"], `${describeRef(ref)} ${cause}${context.hint(ref)}`, onlyOnCluster(context)]
   }
 }
 
@@ -259,6 +258,9 @@ function* routeProblems(entries: ReadonlyArray<Entry<HTTPTrigger>>, context: Con
     const message = routeWarning(route, table.shadowOf(route))
     const at = message?.startsWith("host ") ? ["spec", "host"] : path
     if (message !== undefined) yield problemAt(entry, { path: at, message }, "warning")
+    const fault = httpRouteFault(route.trigger)
+    if (fault === undefined) continue
+    yield problemAt(entry, { path: ["spec", "routeConfig"], message: `it can have no HTTPRoute: ${fault}` }, "warning")
   }
 }
 

@@ -71,6 +71,15 @@ describe("inspection", () => {
       "warning spec.deployment.oci.imagePullSecrets: Secret default/pull is not in the specs"
     ],
     [trigger("f", { routeConfig: { provider: "gateway", gateway: { parentRefs: [{ name: "a" }] } } })],
+    [trigger("f", { routeConfig: { provider: "gateway" } })],
+    [
+      trigger("f", { relativeurl: "/u/{id}", routeConfig: { provider: "gateway", path: "/v2" } }),
+      "warning spec.routeConfig: it can have no HTTPRoute: routeConfig.path /v2 cannot stand for /u/{id}"
+    ],
+    [
+      { ...ociPackage("p", {}), spec: { deployment: { url: "http://a.example/b", oci: { image: "b" } } } },
+      "warning spec.deployment.oci: oci has no effect beside a url, and a cluster refuses the two"
+    ],
     [trigger("f", { routeConfig: { provider: "istio" } }), "routeConfig.provider must be ingress or gateway"],
     [trigger("f", { routeConfig: { provider: "ingress", host: "a" } }), "routeConfig.host is unexpected"],
     [trigger("f", { routeConfig: { provider: "ingress", path: "a" } }), "routeConfig.path must start with /"],
@@ -78,6 +87,15 @@ describe("inspection", () => {
   ])("judges an image or a routeConfig: %#", (object, ...expected) =>
     expect(problemsOf([f(), object])).toEqual(expected.map((it) => expect.stringContaining(it)))
   )
+
+  it("finds a pull Secret that a cluster lacks", () => {
+    const pulling = ociPackage("p", { image: `b@sha256:${"0".repeat(64)}`, imagePullSecrets: [{ name: "pull" }] })
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "pull" } }
+    expect([[pulling], [pulling, secret]].map((objects) => problemsOf(objects, { onCluster: true }))).toEqual([
+      ["error spec.deployment.oci.imagePullSecrets: Secret default/pull does not exist"],
+      []
+    ])
+  })
 
   it.each([
     ["/u/:id", [expect.stringMatching(/^warning .*a variable is written {id}$/)]],
