@@ -10,10 +10,14 @@ type Rule = (fissions: Component, ours: Ours) => Iterable<Finding>
 
 const TRIED = "1.27"
 const SECRET = "FISSION_INTERNAL_AUTH_SECRET"
+const COLLECTOR = "OTEL_EXPORTER_OTLP_ENDPOINT"
 
 const lacksPodSpec = (fissions: Component, ours: Ours, configMap: string, variable: string): boolean =>
   fissions.volumes.some((volume) => volume.configMap?.name === configMap) &&
   (ours("executor")?.variables[variable] ?? "{}") === "{}"
+
+const insecureIn = (variables: Component["variables"] | undefined): ReadonlyArray<string> =>
+  variables?.["FETCHER_ALLOW_INSECURE_REGISTRIES"]?.match(/[^,\s]+/g) ?? []
 
 function* executor(fissions: Component, ours: Ours): Iterable<Finding> {
   const { variables, release = "" } = fissions
@@ -36,9 +40,10 @@ function* executor(fissions: Component, ours: Ours): Iterable<Finding> {
       "takes on namespaces at run time: set scope=cluster and label them. FissionTenants are not read"
     ]
   }
-  const insecure = variables["FETCHER_ALLOW_INSECURE_REGISTRIES"]
-  if (insecure && !own?.["FETCHER_ALLOW_INSECURE_REGISTRIES"]) {
-    yield ["unmatched", `pulls packages over plain HTTP: set fetcher.insecureRegistries={${insecure}}`]
+  const listed = insecureIn(own)
+  const insecure = [...new Set([...listed, ...insecureIn(variables)])]
+  if (insecure.some((host) => !listed.includes(host))) {
+    yield ["unmatched", `pulls packages over plain HTTP: set fetcher.insecureRegistries={${insecure.join()}}`]
   }
   const elsewhere = variables["FISSION_FUNCTION_NAMESPACE"]
   if (elsewhere && elsewhere !== "default") {
@@ -58,9 +63,12 @@ function* router({ variables, kind }: Component, ours: Ours): Iterable<Finding> 
   const gateway = variables["GATEWAY_DEFAULT_PARENTREF"]
   if (
     variables["GATEWAY_API_ENABLED"] === "true" &&
-    (!own?.["GATEWAY_API_ENABLED"] || (gateway && !own["GATEWAY_DEFAULT_PARENTREF"]))
+    (own?.["GATEWAY_API_ENABLED"] !== "true" || (gateway && own["GATEWAY_DEFAULT_PARENTREF"] !== gateway))
   ) {
     yield ["unmatched", `keeps HTTPRoutes: set gateway.enabled=true${gateway ? `,gateway.default=${gateway}` : ""}`]
+  }
+  if (variables[COLLECTOR] && !own?.[COLLECTOR]) {
+    yield ["warning", `sends traces over gRPC: set env.${COLLECTOR} to the URL of the collector's HTTP port`]
   }
   if (kind === "DaemonSet")
     yield ["warning", "cannot be scaled to nothing: delete it when the procedure stops the router"]

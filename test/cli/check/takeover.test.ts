@@ -104,6 +104,21 @@ it.effect.each([
       ours("router", { GATEWAY_API_ENABLED: "true" })
     ]
   ],
+  [
+    /^error: .*gateway.default=infra.edge/,
+    [
+      fissions("router", { GATEWAY_API_ENABLED: "true", GATEWAY_DEFAULT_PARENTREF: "infra/edge" }),
+      ours("router", { GATEWAY_API_ENABLED: "true", GATEWAY_DEFAULT_PARENTREF: "edge" })
+    ]
+  ],
+  [
+    /^error: .*insecureRegistries={b,c,a:1}/,
+    [
+      fissions("executor", { FETCHER_ALLOW_INSECURE_REGISTRIES: "a:1, b" }),
+      ours("executor", { FETCHER_ALLOW_INSECURE_REGISTRIES: "b,c" })
+    ]
+  ],
+  [/^warning: .*sends traces/, [fissions("router", { OTEL_EXPORTER_OTLP_ENDPOINT: "collector:4317" }), ours("router")]],
   [/^error: .*fires twice/, [fissions("timer"), ours("worker", { EFFISSION_TIMERS: "true" })]],
   [
     /Package default.f: names no pull secret/,
