@@ -37,6 +37,8 @@ export interface StartProgress {
   readonly blocked: (cause: string) => void
   /** For a full quota: if a call waits for this start, gives up an idle pod of the namespace. Says whether it did. */
   readonly makeRoom: () => boolean
+  /** Whether it began ahead of its calls, and none waits yet. Nothing is to be given up for it. */
+  readonly isAhead?: () => boolean
 }
 
 /** The back end: keeps generic pods warm, and turns them into a function's pods. */

@@ -22,10 +22,10 @@ export type Write = Data.TaggedEnum<{
 }>
 export const Write = Data.taggedEnum<Write>()
 
-/** What to give up for a call that the quota refuses: these spares, else an idle specialized pod, else `shrink`. */
+/** What to give up for a call that the quota refuses: these spares, else growth, else an idle specialized pod, else `shrink`. */
 export interface QuotaRelief {
   readonly spares: ReadonlyArray<SeenPod>
-  readonly shrink: { readonly pool: Pool; readonly cap: number } | undefined
+  readonly shrink: { readonly pool: Pool; readonly cap: number; readonly hasGrown: boolean } | undefined
 }
 
 /** Writes of one key must not overlap. With the same content too, they are the same write. */
@@ -138,8 +138,10 @@ const reliefFor = ({ state, generic }: Pass, refusedAt: number): QuotaRelief | u
     return pods && other.waiters.size === 0 ? { pool: other, pods, spares: pods.filter(({ spare }) => spare) } : []
   })
   const spares = others.find(({ spares }) => spares.length > 0)?.spares ?? []
-  const [largest] = others.sort((a, b) => b.pods.length - a.pods.length)
-  return { spares, shrink: largest && { pool: largest.pool, cap: largest.pods.length - 1 } }
+  others.sort((a, b) => b.pods.length - a.pods.length)
+  const grown = others.find(({ pool, pods }) => pods.length > (planOf(pool)?.warmPods ?? Infinity))
+  const giver = grown ?? others[0]
+  return { spares, shrink: giver && { pool: giver.pool, cap: giver.pods.length - 1, hasGrown: giver === grown } }
 }
 
 const reconcilePool = <P extends Pool>(pass: Pass, pool: P) => {

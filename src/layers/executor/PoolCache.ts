@@ -68,6 +68,7 @@ const coldStartOf = (
     onBlocked(start.fn)
   },
   makeRoom: () => ledger.makeRoom(start),
+  isAhead: () => start.isAhead && !ledger.pools.get(start.fn)?.waiting,
   claimed: () => {
     start.blocked = undefined
     start.claimedAt = ledger.timers.now()

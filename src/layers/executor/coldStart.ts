@@ -35,11 +35,7 @@ export const makeColdStart: Effect.Effect<
     const fn = blueprint.fn.metadata
     let blocked = ""
     let pod: Pod | undefined
-    const progress: StartProgress = {
-      timed: start.timed,
-      blocked: (cause) => start.blocked((blocked = cause)),
-      makeRoom: start.makeRoom
-    }
+    const progress: StartProgress = { ...start, blocked: (cause) => start.blocked((blocked = cause)) }
 
     const work = Effect.gen(function* () {
       progress.blocked("the executor cannot renew its Lease")

@@ -142,11 +142,15 @@ describe("a spare", () => {
   })
 
   it("that the quota refuses names idle spares and the largest other pool, unless room is on its way", () => {
-    const [small, large] = ["small", "large"].map((name) => pool({ wantedAt: NOW }, { name }))
+    const [small, large] = ["small", "large"].map((name) =>
+      pool({ wantedAt: NOW }, { name, warmPods: name === "large" ? 3 : 1 })
+    )
     const pods = [pod("a", { pool: "small", spare: true }), pod("b", { pool: "large" }), pod("c", { pool: "large" })]
     const relief = (more, freedAt) =>
       afterFailure(state([starved, small, large], [...pods, ...more], { freedAt }), "CreateSpare", full).pools[0].relief
-    expect(relief([], NOW - 750)).toEqual({ spares: [pods[0]], shrink: { pool: large, cap: 1 } })
+    expect(relief([], NOW - 750)).toEqual({ spares: [pods[0]], shrink: { pool: large, cap: 1, hasGrown: false } })
+    const growth = [pod("d", { pool: "small" }), pod("e", { pool: "large" })]
+    expect(relief(growth, NOW - 750).shrink).toEqual({ pool: small, cap: 1, hasGrown: true })
     expect(relief([], NOW - 749)).toBeUndefined()
     expect(relief([pod("d", { graceSeconds: 1 })], NOW - 750)).toBeUndefined()
   })

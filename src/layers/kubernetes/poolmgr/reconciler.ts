@@ -63,8 +63,11 @@ const writerFor = (api: KubeClient, state: NamespacePods) => {
 }
 
 const relieve = (state: NamespacePods, waiters: Iterable<Waiter>, { spares, shrink }: QuotaRelief): void => {
+  const starts = Array.from(waiters, ({ progress }) => progress)
+  // Asking for room ends those that began ahead of their calls.
+  if (starts.every(({ isAhead }) => isAhead?.())) return starts.forEach(({ makeRoom }) => makeRoom())
   for (const { uid } of spares) state.discarded.add(uid)
-  if (spares.length === 0 && ![...waiters].some(({ progress }) => progress.makeRoom())) {
+  if (spares.length === 0 && (shrink?.hasGrown || !starts.some(({ makeRoom }) => makeRoom()))) {
     if (shrink === undefined) return
     shrink.pool.cap = shrink.cap
   }

@@ -151,6 +151,24 @@ it.scoped("names a full quota, asks for room once per lag, and takes the room as
   })
 )
 
+it.scoped("shrinks no other pool for a start that began ahead of its calls, until one waits", () =>
+  Effect.gen(function* () {
+    const other = { ...node({ poolsize: 1 }), metadata: { ...node().metadata, name: "a" } }
+    const wanted = node({ poolsize: 0 })
+    const { claim, server, progress, replica } = yield* start([other, wanted])
+    replica()
+    server.intercept = ({ line }, proceed) => (/^POST .*pods$/.test(line) ? refuse(403, "exceeded quota") : proceed)
+    const sizes = () => server.list("Deployment").map(({ spec }) => spec.replicas)
+    Object.assign(progress, { isAhead: () => true, makeRoom: () => false })
+    yield* claim(wanted)
+    yield* pass(2_000)
+    expect(sizes()).toEqual([1, 0])
+    progress.isAhead = () => false
+    yield* pass(2_000)
+    expect(sizes()).toEqual([0, 0])
+  })
+)
+
 it.scoped("has a refused ReplicaSet try again soon after a pod has gone", () =>
   Effect.gen(function* () {
     const { server, replica } = yield* start()
