@@ -5,10 +5,12 @@ import { atMost, size } from "../support/results.js"
 const TARGETS = { 50: 0.5, 99: 0.7 }
 
 export default async () => {
-  const { rows, share, others } = await coldStarts(size(40, 3), (name, namespace) => served(name, {}, { namespace }))
+  const { rows, share, memory, others } = await coldStarts(size(40, 3), (name, namespace) =>
+    served(name, {}, { namespace })
+  )
   const against = (name) =>
     Object.entries(TARGETS).map(([percent, limit]) =>
       atMost(`p${percent}, ours ÷ ${name}`, share(name, percent), limit)
     )
-  return { rows, targets: others.flatMap(against) }
+  return { rows, targets: [...others.flatMap(against), memory] }
 }

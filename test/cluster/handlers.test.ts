@@ -46,6 +46,10 @@ it("keeps a pod for its work after a response, through an update and the functio
   await team.apply(team.environment(), team.fn("job", code(1)))
   await team.warm()
   const { pod: first } = JSON.parse((await team.call("job")).body)
+  // The first pod's fetcher has to start again to be asked, and the second's is still there.
+  const inFetcher = () => team.kubectl("exec", first, "-c", "fetcher", "--", "ps", "-o", "comm")
+  expect(await inFetcher()).toContain("node")
+  await eventually("its fetcher has exited", async () => !(await inFetcher()).includes("node"))
   await team.apply(team.fn("job", code(2)))
   const second = await eventually("the new code serves", async () => {
     const body = JSON.parse((await team.call("job")).body)
