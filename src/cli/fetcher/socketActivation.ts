@@ -4,7 +4,6 @@
  */
 import { spawn } from "node:child_process"
 import type { Server } from "node:http"
-import type { Stream } from "node:stream"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -23,6 +22,9 @@ export const inheritedBinding = Config.option(Config.string(VARIABLE)).pipe(
   Effect.map(Option.flatMap(Schema.decodeOption(Schema.parseJson(Binding))))
 )
 
+/** Node.js has no public way to it. */
+const descriptorOf = (server: Server): number => (server as Server & { _handle: { fd: number } })._handle.fd
+
 export const exitWhenIdle = Effect.fnUntraced(function* (server: Server, idleMs: number) {
   const { binding } = yield* Specializer
   let connections = 0
@@ -35,8 +37,7 @@ export const exitWhenIdle = Effect.fnUntraced(function* (server: Server, idleMs:
     const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)]
     const shell = spawn("sh", ["-c", ON_CONNECTION, "sh", ...command], {
       env: { ...process.env, [VARIABLE]: JSON.stringify(bound) },
-      // Node.js takes a server here, though its types do not.
-      stdio: ["ignore", "inherit", "inherit", server as unknown as Stream]
+      stdio: ["ignore", "inherit", "inherit", descriptorOf(server)]
     })
     // If it did not start, this fetcher stays.
     if (shell.on("error", () => {}).pid !== undefined) process.exit(0)

@@ -393,7 +393,7 @@ describe("a fetcher that exits when idle", () => {
   it("goes on serving under a shell that cannot wait for a connection", async () => {
     const pod = await withShell("bash")
     const first = await pod.post(ours())
-    await until("it has started again", () => starts(pod) === 2)
+    await until("it has started again", () => starts(pod) === 2 && pod.child.exitCode === 0)
     expect(await pod.post(ours())).toEqual(first)
   })
 })
