@@ -7,7 +7,8 @@ import { tempFolder, writeFiles } from "../support/folder.js"
 import { environment, packedFunction, trigger } from "../support/manifests.js"
 import { loadBuilders } from "./support/builders.js"
 import { useInstallation, useTenant } from "./support/hooks.js"
-import { eventually, kubectl } from "./support/kubectl.js"
+import { eventually, isReady, kubectl } from "./support/kubectl.js"
+import { call } from "./support/network.js"
 
 const site = useInstallation("deploy", { standalone: true })
 
@@ -196,6 +197,10 @@ module.exports = async ({ request: { query } }) => ({ status: (isMended ||= "men
   expect(await calls("list")).toMatch(
     new RegExp(`${headers["x-fission-invocation-id"]} +${team.name}/job +dead .*http_400`)
   )
+  const [{ status }] = (await site.pods("worker")).filter(isReady)
+  const served = (await call(`http://${status.podIP}:8080/metrics`)).body.match(/(?<=^# TYPE )\w+/gm)
+  const alertedOn = readFileSync("deploy/chart/alerts.yaml", "utf8").match(/effission_async_\w+/g)
+  expect(served).toEqual(expect.arrayContaining(alertedOn))
   expect((await team.call("job?mend")).status).toBe(200)
   expect(await calls("retry", "job")).toBe("Queued 1 dead call again.\n")
   await eventually("it has succeeded", isIn("succeeded"))

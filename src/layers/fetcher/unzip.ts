@@ -23,20 +23,28 @@ type Zip = { readonly reader: ZipFile; readonly descriptor: number }
 
 const faulty = ({ path }: Item, fault: string) => permanent(`the archive's entry ${JSON.stringify(path)} ${fault}`)
 
+const LOCAL_HEADER_BYTES = 30
+
+/** A stream for each small file would take most of the time that a package of libraries needs. */
+const inflateAtOnce = ({ descriptor }: Zip, { entry }: Item): Buffer => {
+  const { relativeOffsetOfLocalHeader: at, compressedSize, uncompressedSize: size } = entry
+  const header = bytesAt(descriptor, at, LOCAL_HEADER_BYTES)
+  const [nameBytes, extraBytes] = [header.readUInt16LE(26), header.readUInt16LE(28)]
+  const deflated = bytesAt(descriptor, at + LOCAL_HEADER_BYTES + nameBytes + extraBytes, compressedSize)
+  return inflateRawSync(deflated, { maxOutputLength: size, chunkSize: size + constants.Z_MIN_CHUNK })
+}
+
 /** Gives an entry's chunks to `use`. One that inflates past its declared size fails, so those sizes can be trusted. */
-const read = Effect.fnUntraced(function* (zip: Zip, item: Item, use: (chunk: Buffer) => unknown) {
+const read = (zip: Zip, item: Item, use: (chunk: Buffer) => unknown) => {
   const { entry } = item
   let crc = 0
   const check = (chunk: Buffer) => ((crc = crc32(chunk, crc)), use(chunk))
-  // A stream for each small file would take most of the time that a package of libraries needs.
-  if (entry.compressionMethod === DEFLATED && Math.max(entry.compressedSize, entry.uncompressedSize) <= SMALL_BYTES) {
-    const { fileDataStart } = yield* ioAsync(() => zip.reader.readLocalFileHeaderPromise(entry, { minimal: true }))
-    const size = entry.uncompressedSize
-    const inOnePiece = { maxOutputLength: size, chunkSize: size + constants.Z_MIN_CHUNK }
-    yield* io(() => check(inflateRawSync(bytesAt(zip.descriptor, fileDataStart, entry.compressedSize), inOnePiece)))
-  } else yield* drain(() => zip.reader.openReadStreamPromise(entry), check)
-  if (crc !== entry.crc32) return yield* faulty(item, "is damaged")
-})
+  const reading =
+    entry.compressionMethod === DEFLATED && Math.max(entry.compressedSize, entry.uncompressedSize) <= SMALL_BYTES
+      ? io(() => check(inflateAtOnce(zip, item)))
+      : drain(() => zip.reader.openReadStreamPromise(entry), check)
+  return Effect.flatMap(reading, () => (crc === entry.crc32 ? Effect.void : faulty(item, "is damaged")))
+}
 
 const readLink = Effect.fnUntraced(function* (zip: Zip, item: Item) {
   if (item.entry.uncompressedSize > LINK_BYTES_MAX) return yield* faulty(item, "is a link that is too long")
