@@ -33,7 +33,7 @@ import { Survey } from "./Survey.js"
 
 /** A survey costs no request. */
 const SURVEY_MS = 1000
-/** The longest that a call waits for its Function's `Ready` to be written. */
+/** The longest that a call waits for `Ready` to be written. */
 const PUBLISH_MS = 1000
 
 const refTo = (kind: Kind, { namespace, name }: ObjectName): ObjectRef => ({ kind, namespace, name })
@@ -72,7 +72,8 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
         return []
     }
   }
-  const { review, publish } = yield* makePublisher(wantedOf, (ref) => faultOf(ref) !== undefined, yield* followApplies)
+  const quietMs = yield* followApplies
+  const { review, publish } = yield* makePublisher(wantedOf, (ref) => faultOf(ref) !== undefined, quietMs)
   // The routers' own table, so that the verdict is theirs.
   const routes = new Routes((name) => review(refTo("HTTPTrigger", name)), new Traffic(), OWN_PATHS)
 
@@ -81,22 +82,26 @@ const follow = Effect.fnUntraced(function* (ownBuilds: boolean) {
     if (event._tag === "PodEnded" || fn === undefined || pool === undefined) return
     const error = event._tag === "ColdStartFailed" ? event.error : undefined
     trials.set(event.fn, afterStart(trials.get(event.fn), fn, pool, error, lookup))
-    const environment = lookup("Environment", { namespace: event.fn.namespace, name: fn.spec.environment.name })
-    if (error === undefined && Option.isSome(environment)) survey.noteStart(environment.value)
     // A new revision starts by itself, just when a client may be about to write the Function.
     review(refOf(fn), event.reason._tag !== "NewRevision" || policyOf(fn).minPods > 0)
   }
 
   /**
-   * `fission function update` reads and replaces a Function with no retry, and scripts run it right after a first call.
-   * So `Ready` is written before that call, where a pod takes seconds to start anyway.
+   * `fission function update` and `env update` read and replace an object with no retry, and scripts run them right
+   * after a first call. So `Ready` is written before that call. A later start finds it written, and waits for nothing.
    */
   const noteLoad = ({ fn, revision }: Blueprint): Effect.Effect<void> =>
     Effect.suspend(() => {
       const pool = states.of(fn.metadata)
-      if (!isDeployed(fn) || pool === undefined || revisionOf(pool) !== revision.id) return Effect.void
+      if (pool === undefined || revisionOf(pool) !== revision.id) return Effect.void
+      const { namespace } = fn.metadata
+      const environment = Option.toArray(lookup("Environment", { namespace, name: fn.spec.environment.name }))
+      for (const it of environment) survey.noteStart(it)
+      // A pool's pod loads so soon after its Package's edit that the same client may be about to write the Function.
+      if (!isDeployed(fn) && quietMs(fn) > 0) return Effect.void
       trials.set(fn.metadata, afterStart(undefined, fn, pool, undefined, lookup))
-      return Effect.ignore(Effect.timeout(publish(refOf(fn)), PUBLISH_MS))
+      const writes = Effect.forEach([fn, ...environment], (it) => publish(refOf(it)), { concurrency: 2 })
+      return Effect.ignore(Effect.timeout(writes, PUBLISH_MS))
     })
 
   const takeSurvey = Effect.sync(() => survey.take(problems.list(), pools.status()))

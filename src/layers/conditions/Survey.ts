@@ -30,6 +30,7 @@ export class Survey {
   /** A pool of size 0 shows in no other way that it works. */
   noteStart(environment: Environment): void {
     this.started.add(environment)
+    this.note(environment, true)
   }
 
   take(problems: ReadonlyArray<Problem>, pools: ReadonlyArray<WarmPoolStatus>): void {
@@ -37,14 +38,17 @@ export class Survey {
     const ready = new NameMap<number>()
     for (const pool of pools) ready.set(pool, pool.ready)
     for (const environment of this.catalog.list("Environment")) {
-      const works = Boolean(ready.get(environment.metadata)) || this.started.has(environment)
-      const fault = this.faultOf(refOf(environment))
-      const before = this.pools.get(environment)
-      if (before?.works === works && before.fault === fault) continue
-      this.pools.set(environment, { works, fault })
-      this.review(refOf(environment))
+      this.note(environment, Boolean(ready.get(environment.metadata)) || this.started.has(environment))
     }
     this.started = new WeakSet()
+  }
+
+  private note(environment: Environment, works: boolean): void {
+    const fault = this.faultOf(refOf(environment))
+    const before = this.pools.get(environment)
+    if (before?.works === works && before.fault === fault) return
+    this.pools.set(environment, { works, fault })
+    this.review(refOf(environment))
   }
 
   private takeFaults(problems: ReadonlyArray<Problem>): void {

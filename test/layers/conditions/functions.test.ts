@@ -251,18 +251,25 @@ it.scoped("leaves a Function alone while `fission spec apply` goes from its Pack
 )
 
 it.scoped.each([
-  [
-    "is written before a newdeploy function's first call, so that no update after it meets the write",
-    300,
-    "True Available"
-  ],
-  ["holds that call up for only a second", 60_000, "Unknown NotLoaded"]
-])("Ready %s", ([, delayMs, expected]) =>
+  ["is written before a first call, so that no update after it meets the write", "poolmgr", 300, "True Available"],
+  ["is written before a newdeploy function's too", "newdeploy", 300, "True Available"],
+  ["holds that call up for only a second", "poolmgr", 60_000, "Unknown NotLoaded"]
+])("Ready %s", ([, ExecutorType, delayMs, expected]) =>
   Effect.gen(function* () {
-    const { executor, ready, server } = yield* deployed({
-      InvokeStrategy: { ExecutionStrategy: { ExecutorType: "newdeploy" } }
-    })
+    const { executor, ready, server } = yield* deployed({ InvokeStrategy: { ExecutionStrategy: { ExecutorType } } })
     server.intercept = ({ method }, proceed) => (method === "PATCH" ? Effect.delay(proceed, delayMs) : proceed)
     expect(yield* yield* executor.call("f", Effect.sync(ready))).toBe(expected)
+  })
+)
+
+it.scoped("an Environment whose first pod a call waits for is Ready before that call", () =>
+  Effect.gen(function* () {
+    const { executor, state, apply, pools } = yield* deployed()
+    pools.readyPods = 0
+    apply(environment("node", { runtime: { image: "another" } }))
+    yield* wait(3_000)
+    const ready = () => state("Environment", "node")
+    expect(ready()).toBe("Unknown Starting")
+    expect(yield* yield* executor.call("f", Effect.sync(ready))).toBe("True Available")
   })
 )
