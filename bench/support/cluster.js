@@ -60,7 +60,10 @@ const site = (namespace) => {
     environment: (image, poolsize) =>
       environment("node", { poolsize, runtime: { image }, terminationGracePeriod: 1 }, { namespace }),
     warm: (count) =>
-      eventually(`${namespace} is warm`, async () => (await pods("managed=true")).filter(isReady).length >= count)
+      eventually(
+        `${namespace} is warm`,
+        async () => (await pods("managed=true,!functionUid")).filter(isReady).length >= count
+      )
   }
 }
 

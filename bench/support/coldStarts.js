@@ -30,6 +30,7 @@ export const coldStarts = async (rounds, manifests) => {
   const rows = await inRounds(sites, rounds, async ({ origin, namespace, warm }, round) => {
     await sleep(200)
     const took = await timed(`${origin}/f${round}`)
+    await sleep(200)
     // Or the probes of the used pods would add up to a load.
     await kubectl("delete", "pods", "-n", namespace, "-l", `functionName=f${round}`, "--grace-period=1", "--wait=false")
     await warm(1)

@@ -134,7 +134,7 @@ describe.runIf(ownCluster)("pools", () => {
 
     const runtime = startLayers(KubernetesPodVerifier, {})
     const [api, verifier] = await runtime.runPromise(Effect.all([KubeApi, PodVerifier]))
-    const claimFor = (name) => writeClaim(api, view, { metadata: { name, namespace: team.namespace, uid: name } }, true)
+    const claimFor = (name) => writeClaim(api, view, { metadata: { name, namespace: team.namespace, uid: name } })
     const outcomes = await runtime.runPromise(Effect.forEach(["a", "b"], claimFor, { concurrency: 2 }))
     expect(outcomes.sort()).toEqual([false, true])
 

@@ -121,8 +121,6 @@ export const functionLabels = (fn: Metadata): TextMap => ({
   [Label.functionUid]: fn.uid
 })
 
-export const claimLabels = (fn: Metadata): TextMap => ({ [Label.managed]: "false", ...functionLabels(fn) })
-
 const RESERVED = new Set<string>([
   ...Object.values(Label),
   LAST_APPLIED,

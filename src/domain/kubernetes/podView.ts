@@ -121,7 +121,7 @@ export const podViewOf = (pod: ApiPod): PodView => {
     networkedAt: condition("PodReadyToStartContainers")?.lastTransitionTime ?? status.startTime ?? "",
     pool: labels[Label.pool] ?? "",
     template: labels[Label.template] ?? "",
-    generic: labels[Label.managed] === "true",
+    generic: labels[Label.managed] === "true" && labels[Label.functionUid] === undefined,
     spare: labels[Label.spare] === "true",
     ready,
     awaitsFetcher:

@@ -47,7 +47,7 @@ export const tenant = (site, namespace: string) => {
     warm: (count = 1) =>
       eventually(
         `${namespace} has ${count} warm pods`,
-        async () => (await pods("managed=true")).filter(isReady).length >= count
+        async () => (await pods("managed=true,!functionUid")).filter(isReady).length >= count
       ),
 
     problems: async () => (await site.status()).problems.filter((problem) => problem.namespace === namespace),

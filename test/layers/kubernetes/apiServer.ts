@@ -42,7 +42,7 @@ const jsonPatched = (object, operations) => {
     const key = keys.pop().replaceAll("~1", "/")
     const parent = keys.reduce((inner, each) => inner[each], result)
     if (op === "add") parent[key] = value
-    else if (parent[key] !== value) throw refuse(422)
+    else if ((parent[key] ?? null) !== value) throw refuse(422)
   }
   return result
 }

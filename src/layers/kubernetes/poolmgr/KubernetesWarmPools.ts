@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import { identity } from "effect/Function"
 import * as Option from "effect/Option"
 import { archiveAnnotations, poolName, specializedAnnotations } from "../../../domain/kubernetes/labels.js"
 import { podOf } from "../../../domain/kubernetes/podView.js"
@@ -17,7 +18,7 @@ import { transient } from "../../fetcher/failures.js"
 import { backoff } from "../client/backoff.js"
 import { type KubeError, unlessGone } from "../client/KubeApi.js"
 import { makeClaimedPods } from "./claimedPods.js"
-import { writeClaim } from "./claimWrites.js"
+import { writeClaim, writeDetachment } from "./claimWrites.js"
 import type { NamespacePods } from "./NamespacePods.js"
 import { makeOpenNamespaces } from "./namespaces.js"
 import { readPoolOptions } from "./options.js"
@@ -26,6 +27,8 @@ import type { PodSources } from "./podSources.js"
 const CLAIM_TIMEOUT_MS = 45_000
 /** A cold start may hear of an Environment's change a moment before `keep` does. */
 const KEEP_LAG_MS = 1_000
+/** The start of a replacement would compete with the load and the first call, so it begins this much later. */
+const DETACH_AFTER_MS = 100
 
 const poolOf = Effect.fnUntraced(function* (state: NamespacePods, installation: string, wanted: Environment) {
   for (let waitedMs = 0; waitedMs <= KEEP_LAG_MS; waitedMs += 20) {
@@ -53,8 +56,16 @@ export const makePoolPods = Effect.fnUntraced(function* (sources: PodSources) {
     const began = state.now()
     const taken = yield* state.take(yield* poolOf(state, installation, environment), progress)
     progress.timed("waitMs", state.now() - began)
-    const write = Effect.interruptible(writeClaim(api, taken.view, fn, options.ownerless))
-    taken.written = yield* Effect.forkIn(write, scope)
+    const written = yield* Effect.forkIn(Effect.interruptible(writeClaim(api, taken.view, fn)), scope)
+    const detach = writeDetachment(api, taken.view, fn, options.ownerless).pipe(
+      Effect.catchAll(({ message }) =>
+        Effect.sync(() => state.lose(taken.view.uid, { crashed: true, detail: `it cannot leave its pool: ${message}` }))
+      ),
+      Effect.whenEffect(Effect.map(Fiber.await(written), Exit.exists(identity))),
+      Effect.delay(DETACH_AFTER_MS),
+      Effect.asVoid
+    )
+    Object.assign(taken, { written, detached: yield* Effect.forkIn(Effect.interruptible(detach), scope) })
     return podOf(taken.view)
   }, Effect.uninterruptible)
 
@@ -84,7 +95,9 @@ export const makePoolPods = Effect.fnUntraced(function* (sources: PodSources) {
     const steps = fetcher.isOurs ? Effect.zipRight(load, awaitClaim) : Effect.zipRight(awaitClaim, load)
     yield* Effect.raceFirst(steps, lost)
     const annotations = specializedAnnotations(blueprint.fn.metadata, blueprint.revision, view.restarts)
-    yield* claimedPods.record(pod, { ...annotations, ...archiveAnnotations(blueprint.archive.url) })
+    // With these it can be adopted, so it must have left its pool by then.
+    const detached = Fiber.await(taken.detached ?? Fiber.void)
+    yield* claimedPods.record(pod, { ...annotations, ...archiveAnnotations(blueprint.archive.url) }, detached)
   })
 
   const remove = Effect.fnUntraced(function* (pod: Pod) {

@@ -31,6 +31,8 @@ export interface Claim {
   readonly view: PodView
   /** The claim's write, which says whether the pod is ours. An adopted pod has none. */
   written?: Fiber.RuntimeFiber<boolean, PodUnavailable>
+  /** The write that takes it from its ReplicaSet a moment later. */
+  detached?: Fiber.RuntimeFiber<void>
   loss: Option.Option<PodLoss>
   readonly lost: Effect.Latch
   drained: boolean

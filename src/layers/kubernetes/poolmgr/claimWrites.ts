@@ -1,7 +1,7 @@
 /** The writes to a pod that is claimed. */
 import * as Effect from "effect/Effect"
 import { PodUnavailable } from "../../../domain/errors.js"
-import { claimLabels, Label, ownerReference } from "../../../domain/kubernetes/labels.js"
+import { functionLabels, Label, ownerReference } from "../../../domain/kubernetes/labels.js"
 import type { PodView } from "../../../domain/kubernetes/podView.js"
 import { resources } from "../../../domain/kubernetes/resources.js"
 import type { FissionFunction } from "../../../domain/objects/schemas.js"
@@ -14,44 +14,63 @@ export const labelPath = (key: string): string => `/metadata/labels/${key.replac
 /** Validation and admission answer 422 as a failed `test` does, and only their words tell them apart. */
 const isDenial = ({ message }: KubeError): boolean => / is (invalid|forbidden)|denied the request/.test(message)
 
+/** Says whether the pod was as the tests among the operations ask. */
+const patchIf = (api: KubeClient, pod: PodView, operations: ReadonlyArray<PatchOperation>) =>
+  api.jsonPatch(resources.Pod, pod, [{ op: "test", path: "/metadata/uid", value: pod.uid }, ...operations]).pipe(
+    Effect.as(true),
+    Effect.catchIf(
+      (error) => error.status === 404 || (error.status === 422 && !isDenial(error)),
+      () => Effect.succeed(false)
+    )
+  )
+
+const onLabels = (op: "add" | "test", labels: Readonly<Record<string, string | null>>) =>
+  Object.entries(labels).map(([key, value]) => ({ op, path: labelPath(key), value }))
+
+const whileApiIsAway = {
+  schedule: backoff<KubeError>(1_000),
+  while: ({ transient, status }: KubeError) => transient || status === 409
+}
+
 /**
- * Takes the pod from its ReplicaSet and gives it to the Function, in one write that holds only while the pod is
- * generic. Unlike a resourceVersion, that precondition does not trip over the kubelet's status updates. It says
- * whether the pod is ours, and goes on trying while the API server is away.
+ * Labels the pod as the Function's, in one write that holds only while the pod is generic. Unlike a resourceVersion,
+ * that precondition does not trip over the kubelet's status updates. It says whether the pod is ours.
  */
 export const writeClaim = (
   api: KubeClient,
   pod: PodView,
-  { metadata }: FissionFunction,
-  ownerless: boolean
+  { metadata }: FissionFunction
 ): Effect.Effect<boolean, PodUnavailable> => {
-  const patch = (...operations: ReadonlyArray<PatchOperation>) =>
-    api.jsonPatch(resources.Pod, pod, [{ op: "test", path: "/metadata/uid", value: pod.uid }, ...operations]).pipe(
-      Effect.as(true),
-      Effect.catchIf(
-        (error) => error.status === 404 || (error.status === 422 && !isDenial(error)),
-        () => Effect.succeed(false)
-      )
-    )
-  const onLabels = (op: "add" | "test") =>
-    Object.entries(claimLabels(metadata)).map(([key, value]) => ({ op, path: labelPath(key), value }))
-  const claim = patch({ op: "test", path: labelPath(Label.managed), value: "true" }, ...onLabels("add"), {
-    op: "add",
-    path: "/metadata/ownerReferences",
-    value: ownerless ? [] : [ownerReference(resources.Function, metadata)]
-  })
+  const labels = functionLabels(metadata)
+  // The API server takes a label that is absent for null.
+  const isGeneric = onLabels("test", { [Label.managed]: "true", [Label.functionUid]: null })
+  const claim = patchIf(api, pod, [...isGeneric, ...onLabels("add", labels)])
   // An attempt whose answer was lost may have worked, and then fails the precondition of the next.
-  const claimAgain = Effect.flatMap(claim, (ours) => (ours ? Effect.succeed(true) : patch(...onLabels("test"))))
+  const claimAgain = Effect.flatMap(claim, (ours) =>
+    ours ? Effect.succeed(true) : patchIf(api, pod, onLabels("test", labels))
+  )
   let attempts = 0
   return Effect.suspend(() => (attempts++ === 0 ? claim : claimAgain)).pipe(
-    Effect.retry({
-      schedule: backoff<KubeError>(1_000),
-      while: ({ transient, status }) => transient || status === 409
-    }),
+    Effect.retry(whileApiIsAway),
     Effect.mapError(
       ({ message }) => new PodUnavailable({ permanent: true, message: `pod ${pod.name} cannot be claimed: ${message}` })
     )
   )
+}
+
+/** Takes a claimed pod from its ReplicaSet, which then replaces it, and makes the Function its owner. */
+export const writeDetachment = (
+  api: KubeClient,
+  pod: PodView,
+  { metadata }: FissionFunction,
+  ownerless: boolean
+): Effect.Effect<void, KubeError> => {
+  const value = ownerless ? [] : [ownerReference(resources.Function, metadata)]
+  const operations = [
+    ...onLabels("add", { [Label.managed]: "false" }),
+    { op: "add", path: "/metadata/ownerReferences", value } as const
+  ]
+  return Effect.asVoid(Effect.retry(patchIf(api, pod, operations), whileApiIsAway))
 }
 
 /** Null removes one. */

@@ -30,8 +30,14 @@ export const makeClaimedPods = Effect.fnUntraced(function* (api: KubeClient, fet
     Effect.timeoutOption(Effect.interruptible(FiberSet.awaitEmpty(annotating)), FLUSH_MS)
   )
 
-  const record = (pod: Pod, annotations: Annotations): Effect.Effect<void> =>
-    Effect.asVoid(FiberSet.run(annotating, Effect.interruptible(annotate(api, pod, annotations))))
+  const record = (
+    pod: Pod,
+    annotations: Annotations,
+    after: Effect.Effect<unknown> = Effect.void
+  ): Effect.Effect<void> =>
+    Effect.asVoid(
+      FiberSet.run(annotating, Effect.interruptible(Effect.zipRight(after, annotate(api, pod, annotations))))
+    )
   const recordDraining = (pod: Pod): Effect.Effect<void> => record(pod, { [Annotation.draining]: "true" })
 
   const load = Effect.fnUntraced(function* (

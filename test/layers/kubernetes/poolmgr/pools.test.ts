@@ -2,7 +2,8 @@ import { describe, expect, it } from "@effect/vitest"
 import { onTestFinished, vi } from "vitest"
 import { Context, Effect, Either, Exit, Fiber, Layer, Option, Scope } from "effect"
 import { decodeObject } from "../../../../src/domain/objects/decode.js"
-import { claimLabels, specializedAnnotations } from "../../../../src/domain/kubernetes/labels.js"
+import { podViewOf } from "../../../../src/domain/kubernetes/podView.js"
+import { functionLabels, specializedAnnotations } from "../../../../src/domain/kubernetes/labels.js"
 import { KubernetesPods } from "../../../../src/layers/kubernetes/KubernetesPods.js"
 import { MemoryCatalog } from "../../../../src/layers/memory/MemoryCatalog.js"
 import { Leadership } from "../../../../src/services/Leadership.js"
@@ -82,6 +83,7 @@ const start = (environments = [node()], server = fakeApiServer(), settings = {})
     }
   })
 
+const claimLabels = (metadata) => ({ managed: "false", ...functionLabels(metadata) })
 const failureOf = (fiber) => Effect.flip(Fiber.join(fiber))
 
 it.scoped("gives ready pods to waiters in order, and none that is unready, terminating or of another template", () =>
@@ -98,9 +100,35 @@ it.scoped("gives ready pods to waiters in order, and none that is unready, termi
     server.edit(unready, { status: running("10.0.1.1") })
     expect((yield* Fiber.join(first)).uid).toBe(fresh.metadata.uid)
     expect(yield* Fiber.join(last)).toMatchObject({ uid: unready.metadata.uid, address: "10.0.1.1:8888" })
-    yield* settle
+    yield* pass(200)
     const claimed = server.list("Pod").filter(({ metadata }) => metadata.labels.managed === "false")
     expect(claimed.map(({ metadata }) => metadata.ownerReferences[0].uid)).toEqual(["f-uid", "f-uid"])
+  })
+)
+
+it.scoped("takes a claimed pod from its ReplicaSet 100 ms later, and gives it to no other function meanwhile", () =>
+  Effect.gen(function* () {
+    const { claim, replica, server } = yield* start()
+    replica()
+    yield* settle
+    yield* claim()
+    const labels = () => server.list("Pod")[0].metadata.labels
+    expect(labels()).toMatchObject({ managed: "true", functionUid: "f-uid" })
+    expect(podViewOf(server.list("Pod")[0]).generic).toBe(false)
+    yield* pass(100)
+    expect(labels()).toMatchObject({ managed: "false", functionUid: "f-uid" })
+  })
+)
+
+it.scoped("loses a pod that may not leave its pool, with the cause", () =>
+  Effect.gen(function* () {
+    const { claim, replica, server, lister } = yield* start()
+    replica()
+    yield* settle
+    const pod = yield* Fiber.join(yield* claim())
+    server.intercept = ({ method }, proceed) => (method === "PATCH" ? refuse(403, "owners are fixed") : proceed)
+    yield* pass(200)
+    expect(lister.lossOf(pod).value.detail).toMatch(/^it cannot leave its pool: .*owners are fixed/)
   })
 )
 
