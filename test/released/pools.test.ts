@@ -82,7 +82,11 @@ it("updates a pool of format 1 in place", () => {
 })
 
 it("writes format 1", () => {
-  const labels = { ...stored.poolLabels("effission", { namespace: "team", name: "node" }), ...stored.claimLabels(fn) }
+  const labels = {
+    ...stored.poolLabels("effission", { namespace: "team", name: "node" }),
+    ...stored.functionLabels(fn),
+    [stored.Label.managed]: "false"
+  }
   expect([labels, stored.specializedAnnotations(fn, revision, 2)]).toEqual([
     pod.metadata.labels,
     pod.metadata.annotations
