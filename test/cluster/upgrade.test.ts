@@ -20,7 +20,9 @@ describe.runIf(ownCluster && existsSync(release))("an installation of release 0.
   it("is upgraded with unchanged values, fails no call, keeps its pod and gains no part", async () => {
     const team = await useTenant(site, "upgraded")
     const secrets = [{ namespace: team.name, name: "db" }]
-    await team.apply(team.environment(), secret("old"), team.fn("steady", witness("one"), { secrets }))
+    // Else a slot that is slow to leave an old router may rightly get the function a second pod.
+    const steady = team.fn("steady", witness("one"), { secrets, concurrency: 1 })
+    await team.apply(team.environment(), secret("old"), steady)
     await team.warm()
     const calls = await steadyCalls(team, "steady")
     const pods = async () => namesOf([...(await site.pods("router")), ...(await site.pods("executor"))])
@@ -44,8 +46,8 @@ describe.runIf(ownCluster && existsSync(release))("an installation of release 0.
     const { failures, mostRunning, history } = await calls.stop()
     expect(failures).toEqual([])
     expect(mostRunning).toBe(1)
-    expect(await team.specialized("steady")).toContain(history("pod")[0])
-    expect(history("pod").at(-1)).toBe(history("pod")[0])
+    expect(history("pod")).toHaveLength(1)
+    expect(await team.specialized("steady")).toEqual(history("pod"))
     expect(namesOf(await get("deployments,pvc", "-n", site.name))).toEqual([
       `${site.name}-executor`,
       `${site.name}-router`
