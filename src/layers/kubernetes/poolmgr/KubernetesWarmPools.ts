@@ -29,6 +29,8 @@ const CLAIM_TIMEOUT_MS = 45_000
 const KEEP_LAG_MS = 1_000
 /** The start of a replacement would compete with the load and the first call, so it begins this much later. */
 const DETACH_AFTER_MS = 100
+/** How much longer it waits for a load that has not ended by then. */
+const DETACH_PATIENCE_MS = 2_000
 
 const poolOf = Effect.fnUntraced(function* (state: NamespacePods, installation: string, wanted: Environment) {
   for (let waitedMs = 0; waitedMs <= KEEP_LAG_MS; waitedMs += 20) {
@@ -61,11 +63,13 @@ export const makePoolPods = Effect.fnUntraced(function* (sources: PodSources) {
       Effect.catchAll(({ message }) =>
         Effect.sync(() => state.lose(taken.view.uid, { crashed: true, detail: `it cannot leave its pool: ${message}` }))
       ),
-      Effect.whenEffect(Effect.map(Fiber.await(written), Exit.exists(identity))),
-      Effect.delay(DETACH_AFTER_MS),
-      Effect.asVoid
+      Effect.whenEffect(Effect.map(Fiber.await(written), Exit.exists(identity)))
     )
-    Object.assign(taken, { written, detached: yield* Effect.forkIn(Effect.interruptible(detach), scope) })
+    const pause = Effect.delay(Effect.timeoutOption(taken.settled.await, DETACH_PATIENCE_MS), DETACH_AFTER_MS)
+    Object.assign(taken, {
+      written,
+      detached: yield* Effect.forkIn(Effect.interruptible(Effect.asVoid(Effect.zipRight(pause, detach))), scope)
+    })
     return podOf(taken.view)
   }, Effect.uninterruptible)
 
@@ -93,7 +97,8 @@ export const makePoolPods = Effect.fnUntraced(function* (sources: PodSources) {
     // Our fetcher loads one function only, so it may start while the claim is written: should we die in between,
     // the next executor is refused by the pod. Fission's would serve that executor's function with this one's code.
     const steps = fetcher.isOurs ? Effect.zipRight(load, awaitClaim) : Effect.zipRight(awaitClaim, load)
-    yield* Effect.raceFirst(steps, lost)
+    yield* taken.settled.close
+    yield* Effect.ensuring(Effect.raceFirst(steps, lost), taken.settled.open)
     const annotations = specializedAnnotations(blueprint.fn.metadata, blueprint.revision, view.restarts)
     // With these it can be adopted, so it must have left its pool by then.
     const detached = Fiber.await(taken.detached ?? Fiber.void)

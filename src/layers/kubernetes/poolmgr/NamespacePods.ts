@@ -35,6 +35,8 @@ export interface Claim {
   detached?: Fiber.RuntimeFiber<void>
   loss: Option.Option<PodLoss>
   readonly lost: Effect.Latch
+  /** Closed while its code loads. */
+  readonly settled: Effect.Latch
   drained: boolean
 }
 
@@ -188,7 +190,13 @@ export class NamespacePods implements NamespaceState<Waiter> {
   }
 
   private claim(view: PodView): Claim {
-    const claim: Claim = { view, loss: Option.none(), lost: Effect.unsafeMakeLatch(), drained: false }
+    const claim: Claim = {
+      view,
+      loss: Option.none(),
+      lost: Effect.unsafeMakeLatch(),
+      settled: Effect.unsafeMakeLatch(true),
+      drained: false
+    }
     this.claims.set(view.uid, claim)
     return claim
   }

@@ -17,10 +17,11 @@ import { environment, fissionFunction } from "../../../support/manifests.js"
 import { fakeApiServer, refuse } from "../apiServer.js"
 
 /** The pods' addresses are made up, so their fetchers answer in memory. */
-const fetchers = vi.hoisted(() => ({ status: 204 }))
+const fetchers = vi.hoisted(() => ({ status: 204, delayMs: 0 }))
 vi.mock("../../../../src/layers/util/httpClient.js", async (original) => {
   const { Effect } = await import("effect")
-  return { ...(await original()), send: () => Effect.sync(() => ({ status: fetchers.status, text: "" })) }
+  const answer = Effect.sync(() => ({ status: fetchers.status, text: "" }))
+  return { ...(await original()), send: () => (fetchers.delayMs ? Effect.delay(answer, fetchers.delayMs) : answer) }
 })
 
 const decoded = (manifest) => Either.getOrThrow(decodeObject(manifest.kind, manifest)).object
@@ -117,6 +118,24 @@ it.scoped("takes a claimed pod from its ReplicaSet 100 ms later, and gives it to
     expect(podViewOf(server.list("Pod")[0]).generic).toBe(false)
     yield* pass(100)
     expect(labels()).toMatchObject({ managed: "false", functionUid: "f-uid" })
+  })
+)
+
+it.scoped.each([
+  [1000, 1000],
+  [9000, 2100]
+])("takes a pod that loads for %i ms from its ReplicaSet after %i ms", ([loadMs, detachedMs]) =>
+  Effect.gen(function* () {
+    fetchers.delayMs = loadMs
+    onTestFinished(() => void (fetchers.delayMs = 0))
+    const { claim, replica, server, pools, progress } = yield* start()
+    replica()
+    yield* settle
+    const code = { package: fn, archive: { literal: "", url: "" }, secrets: [], configMaps: [] }
+    const pod = yield* Fiber.join(yield* claim())
+    yield* Effect.fork(pools.specialize(pod, { fn, environment: node(), ...code }, progress))
+    const managedAfter = (ms) => Effect.map(pass(ms, 50), () => server.list("Pod")[0].metadata.labels.managed)
+    expect([yield* managedAfter(detachedMs - 50), yield* managedAfter(50)]).toEqual(["true", "false"])
   })
 )
 
