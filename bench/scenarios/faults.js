@@ -21,6 +21,7 @@ const API_SERVER = "API server"
 const API_SERVER_AWAY_MS = 10_000
 const REST_MS = 5000
 const SETTLE_MS = 150_000
+const SLOW_MS = 20_000
 const GROWTH_MAX = 1.5
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0)
@@ -170,20 +171,24 @@ const observe = async (forMs) => {
 
 const overlaps = ({ began, ended }, from, to) => began <= to && ended >= from
 
-/** Each failure that no kill excuses is printed, with the kill before it. */
+/** Each failure that no kill excuses, and each slow success, is printed, with the kill before it. */
 const tally = (kills, records, isGood, isExcused) => {
   const failed = records.filter((record) => !isGood(record))
   const others = failed.filter((record) => !kills.some((kill) => isExcused(record, kill)))
-  for (const { path = "deploy", status = "", body, error, began, ended } of others.slice(0, 20)) {
-    const kill = kills.findLast(({ from }) => from <= ended)
+  const good = records.filter(isGood)
+  const slow = good.filter(({ began, ended }) => ended - began > SLOW_MS)
+  for (const record of [...others.slice(0, 20), ...slow.slice(0, 20)]) {
+    const { path = "deploy", status = "", body = "", error, began, ended } = record
+    const kill = kills.findLast(({ from }) => from <= began)
     const when = kill ? `${show((began - kill.from) / 1000)} s after the ${kill.what} was killed` : "before any kill"
-    console.log(`Failed in ${ended - began} ms, ${when}: ${path} ${status} ${(error ?? body).trim().slice(-400)}`)
+    const outcome = isGood(record) ? "Answered" : "Failed"
+    console.log(`${outcome} in ${ended - began} ms, ${when}: ${path} ${status} ${(error ?? body).trim().slice(-400)}`)
   }
   return {
     made: [records.length],
     "failed on a killed process": [failed.length - others.length],
     "failed otherwise": [others.length],
-    "slowest, s": [records.reduce((most, { began, ended }) => Math.max(most, ended - began), 0) / 1000]
+    "slowest success, s": [good.reduce((most, { began, ended }) => Math.max(most, ended - began), 0) / 1000]
   }
 }
 

@@ -37,6 +37,7 @@ GATEWAY_API_ENABLED: "true"
 GATEWAY_DEFAULT_PARENTREF: {{ .Values.gateway.default | default "" | quote }}
 EFFISSION_ROUTER_SERVICE_PORT: {{ int .Values.router.service.port | quote }}
 {{- end }}
+EFFISSION_STARTUP_WAIT: 15s
 EFFISSION_SHUTDOWN_DELAY: {{ int .Values.router.stopDelaySeconds }}s
 GRACEFUL_SHUTDOWN_TIMEOUT: {{ int .Values.router.drainSeconds }}s
 {{- if .Values.router.auth.enabled }}

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { STATUS_SEGMENTS } from "../../domain/calls/protocol.js"
 import { preflightHeaders, preflightMethod } from "../../domain/routing/cors.js"
@@ -15,6 +16,7 @@ import type { Login } from "./login.js"
 import { answerPeer, type PeerContext } from "./peers/answerPeer.js"
 import type { Callee, ServedRoute } from "./Routes.js"
 import type { SignatureCheck } from "./signatures.js"
+import type { StartupQueue } from "./StartupQueue.js"
 
 export interface DispatchContext extends PeerContext {
   readonly ownPaths: ReadonlySet<string>
@@ -22,6 +24,7 @@ export interface DispatchContext extends PeerContext {
   readonly login: Login | undefined
   readonly acceptor: Acceptor
   readonly checkSignature: SignatureCheck | undefined
+  readonly startup: StartupQueue
 }
 
 /** A function, and the part of the request that depends on the route to it. */
@@ -66,12 +69,26 @@ const version: Effect.Effect<Piece> = Effect.clockWith((clock) =>
 
 /** Decides who answers a request: the router itself, or a function. */
 export class Dispatcher {
-  synced = false
   retired = false
+  private synced = false
 
   constructor(private readonly context: DispatchContext) {}
 
+  /** To be called once the routes are read. */
+  open(): void {
+    this.synced = true
+    this.context.startup.resumeAll()
+  }
+
   dispatch(call: Call, listener: Listener): void {
+    try {
+      this.route(call, listener)
+    } catch (defect) {
+      call.crash(Cause.die(defect))
+    }
+  }
+
+  private route(call: Call, listener: Listener): void {
     const { caller, incoming } = call
     if (incoming.peer !== undefined) return answerPeer(this.context, call, this.retired)
     if (listener === "peers") return call.refuse(refusal("route_not_found", "this port is for routers only"))
@@ -82,7 +99,7 @@ export class Dispatcher {
     if (!target.clean)
       return void call.send(wholeResponse(301, ["Location", (caller.base ?? "") + cleanLocation(target)]))
     if (listener === "public" && this.context.ownPaths.has(target.path)) return this.own(call, target.path)
-    if (!this.synced) return call.refuse(NOT_SYNCED)
+    if (!this.synced) return this.awaitRoutes(call, listener)
     if (listener === "internal") return this.internal(call, target, host)
 
     const telling =
@@ -102,6 +119,11 @@ export class Dispatcher {
     if (!target?.clean) return call.refuse(refusal("bad_request", "the path is malformed, or has //, . or .."))
     call.countAs(FUNCTION_ROUTE)
     call.run(this.forward(call, { callee, trimmed: 0, params: "", via: "host" }, target, ""))
+  }
+
+  private awaitRoutes(call: Call, listener: Listener): void {
+    const resume = (): void => (call.ended ? undefined : this.dispatch(call, listener))
+    this.context.startup.add(resume, () => call.refuse(NOT_SYNCED))
   }
 
   private own(call: Call, path: string): void {

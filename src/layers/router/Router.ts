@@ -1,4 +1,3 @@
-import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import type * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
@@ -45,6 +44,7 @@ import { makeLogin } from "./login.js"
 import { makeProxy } from "./proxy.js"
 import { reportTo, Routes } from "./Routes.js"
 import { makeSignatureCheck } from "./signatures.js"
+import { StartupQueue } from "./StartupQueue.js"
 
 /** Effect's Random has a seed of only 32 bits, so the time goes in too. */
 const makeIds = Effect.map(
@@ -74,13 +74,14 @@ const makeDispatcher = Effect.fnUntraced(function* ({ timers, traffic }: Omit<Ca
     publicFunctionRoutes: settings.publicFunctionRoutes,
     login,
     acceptor: makeAcceptor(calls, routes, login, (yield* read(submitSettings)).asyncBodyMax),
-    checkSignature: keys.length === 0 ? undefined : makeSignatureCheck(keys)
+    checkSignature: keys.length === 0 ? undefined : makeSignatureCheck(keys),
+    startup: new StartupQueue(timers, settings.startupWaitMs)
   })
 
   const catalog = yield* Catalog
   yield* catalog.subscribe((changes) => routes.apply(changes))
   // Run as far as it goes at once, so that over a Catalog that has synced the very first call is served.
-  const watchSync = Effect.interruptible(Effect.map(catalog.synced, () => (dispatcher.synced = true)))
+  const watchSync = Effect.interruptible(Effect.map(catalog.synced, () => dispatcher.open()))
   const scheduler = new Scheduler.SyncScheduler()
   Runtime.runFork(yield* Effect.runtime(), watchSync, { scope: yield* Effect.scope, scheduler })
   scheduler.flush()
@@ -104,11 +105,7 @@ const make = Effect.gen(function* () {
 
   const handle: RouterTransport["Type"]["handle"] = (caller, listener) => {
     const call = new Call(context, caller)
-    try {
-      dispatcher.dispatch(call, listener)
-    } catch (defect) {
-      call.crash(Cause.die(defect))
-    }
+    dispatcher.dispatch(call, listener)
     return call
   }
 

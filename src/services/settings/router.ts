@@ -38,6 +38,13 @@ export const routerSettings = {
     fallback: "10",
     parser: integer(1)
   },
+  startupWaitMs: {
+    flag: "startup-wait",
+    variable: "EFFISSION_STARTUP_WAIT",
+    about: "How long a call may wait for the routes to be read, before it gets 503. At most 1,000 calls wait",
+    fallback: "0s",
+    parser: duration
+  },
   streamIdleMs: {
     flag: "stream-idle",
     variable: "ROUTER_STREAM_IDLE_TIMEOUT",

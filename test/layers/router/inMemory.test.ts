@@ -184,6 +184,36 @@ describe("before the Catalog's first sync", () => {
       ])
     })
   )
+
+  it.scoped("with --startup-wait, 1,000 calls wait that long each, and are served once the routes are read", () =>
+    Effect.gen(function* () {
+      const synced = yield* Deferred.make()
+      const late = Layer.effect(
+        Catalog,
+        Effect.map(Catalog, (catalog) => ({ ...catalog, synced }))
+      )
+      const core = fakeCore({ EFFISSION_STARTUP_WAIT: "5s" })
+      const layer = RouterLive.pipe(Layer.provide(late), Layer.provide(handledBy(hello)), Layer.provideMerge(core))
+      yield* Effect.gen(function* () {
+        const statusOf = (path) => Effect.map(request({ path }), ({ status }) => status)
+        const start = (path) => Effect.fork(statusOf(path))
+        yield* deploy("f")
+        yield* (yield* CatalogEditor).apply(trigger("f"))
+        const early = yield* start("/f")
+        yield* pass(3000)
+        const [later, left] = [yield* start("/f"), yield* start("/f")]
+        const unrouted = yield* Effect.forEach(Array(997).fill("/none"), start)
+        yield* pass(0)
+        expect([yield* statusOf("/f"), yield* statusOf("/readyz"), early.unsafePoll()]).toEqual([503, 503, null])
+        yield* Fiber.interrupt(left)
+        yield* pass(2000)
+        expect([yield* Fiber.join(early), later.unsafePoll()]).toEqual([503, null])
+        yield* Deferred.succeed(synced, undefined)
+        expect(yield* runToEnd(Fiber.join(later))).toBe(200)
+        expect(new Set(yield* Fiber.joinAll(unrouted))).toEqual(new Set([404]))
+      }).pipe(Effect.provide(layer))
+    })
+  )
 })
 
 describe("metrics", () => {
