@@ -19,7 +19,7 @@ export default defineConfig({
   test: {
     globalSetup: "test/cluster/support/crds.ts",
     // The files share one small node, and spend half their time waiting for it.
-    maxWorkers: 3,
+    maxWorkers: 2,
     sequence: { sequencer: ByName },
     reporters: "verbose",
     projects: [
