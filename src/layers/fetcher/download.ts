@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto"
 import { writeFileSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import { open } from "../util/httpClient.js"
@@ -41,18 +42,19 @@ const follow = Effect.fnUntraced(function* (first: URL, sign: Signer | undefined
   return yield* permanent(cannot(first, `more than ${REDIRECTS_MAX} redirects`))
 })
 
-/** Streams the URL into a file. */
-export const download = (url: URL, file: string, bytesMax: number, sign?: Signer): Effect.Effect<void, LoadError> =>
+/** Streams the URL into a file, and gives its SHA-256 in hex. */
+export const download = (url: URL, file: string, bytesMax: number, sign?: Signer): Effect.Effect<string, LoadError> =>
   Effect.gen(function* () {
     const response = yield* follow(url, sign)
     if (Number(response.headers["content-length"]) > bytesMax) return yield* tooLarge(bytesMax)
     let size = 0
+    const hash = createHash("sha256")
     const descriptor = yield* openFile(file, "w")
     yield* drain(
       () => response,
-      (chunk) => (size += chunk.length) <= bytesMax && writeFileSync(descriptor, chunk)
+      (chunk) => (size += chunk.length) <= bytesMax && hash.update(chunk) && writeFileSync(descriptor, chunk)
     )
-    if (size > bytesMax) return yield* tooLarge(bytesMax)
+    return size > bytesMax ? yield* tooLarge(bytesMax) : hash.digest("hex")
   }).pipe(
     Effect.scoped,
     Effect.catchTag("HttpError", "IoError", (error) => Effect.fail(unreachable(url, error)))

@@ -23,9 +23,8 @@ export interface FetchRules {
   readonly registries?: RegistryAccess
 }
 
-const verify = Effect.fnUntraced(function* (file: string, url: URL, { type, sum }: Code["checksum"]) {
+const verify = Effect.fnUntraced(function* (actual: string, url: URL, { type, sum }: Code["checksum"]) {
   if (type.toLowerCase() !== "sha256") return yield* permanent(`the checksum's type must be sha256, not "${type}"`)
-  const actual = yield* sha256Of(file)
   if (actual === sum.trim().toLowerCase()) return
   return yield* permanent(`the checksum of ${describeUrl(url)} is ${actual}, but the Package says ${sum}`)
 })
@@ -57,8 +56,8 @@ const obtain = Effect.fnUntraced(function* (code: Code, staging: string, rules: 
   if (!URL.canParse(code.url)) return yield* permanent("the Package's archive has a URL that is not valid")
   const url = new URL(code.url)
   const file = url.protocol === "file:" && rules.allowFiles ? yield* localFile(url, bytesMax) : staging
-  if (file === staging) yield* download(url, staging, bytesMax, rules.sign)
-  if (code.checksum.sum !== "") yield* verify(file, url, code.checksum)
+  const downloaded = file === staging ? yield* download(url, staging, bytesMax, rules.sign) : undefined
+  if (code.checksum.sum !== "") yield* verify(downloaded ?? (yield* sha256Of(file)), url, code.checksum)
   return file
 })
 

@@ -171,6 +171,28 @@ describe("a zip", () => {
     await refused(zip({ name: "a", content, size: 300_000 }), /not a usable zip/, rules)
   })
 
+  describe("of many batches", () => {
+    const rules = { limits: { archiveBytesMax: 1e7, unpackedBytesMax: 1e7, entriesMax: 1000 } }
+    const sizeOf = (n: number) => (n % 100 === 50 ? 200_000 : n % 7 === 0 ? 0 : n * 3)
+    const files = Array.from({ length: 600 }, (_, n) => ({
+      name: `d${n % 9}/f${n}`,
+      content: `${n},`.repeat(sizeOf(n))
+    }))
+
+    it("gives each file its own content, and a name that comes twice its later one", async () => {
+      const again = [1, 50].map((n) => ({ name: files[n].name, content: "later" }))
+      const { read } = await place(zip(...files, ...again), rules)
+      const expected = new Map([...files, ...again].map(({ name, content }) => [name, content]))
+      expect([...expected].filter(([name, content]) => read(name) !== content).map(([name]) => name)).toEqual([])
+    })
+
+    it("names the one file that is damaged", () =>
+      refused(zip(...files.with(400, { ...files[400], crc: 1 })), /"d4\/f400" is damaged/, rules))
+
+    it("is refused if two sizes are wrong by amounts that cancel out", () =>
+      refused(zip({ name: "a", content: "aa", size: 1 }, { name: "b", content: "bb", size: 3 }), /not a usable zip/))
+  })
+
   it("stays whole with keeparchive", async () => {
     const bytes = rawZip([{ name: "a" }])
     expect(readFileSync((await place(literal(bytes), { keep: true })).target)).toEqual(bytes)

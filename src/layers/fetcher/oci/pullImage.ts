@@ -9,7 +9,7 @@ import { type OciArchive, ociImageOf } from "../../../domain/workload/ociImage.j
 import type { ArchiveLimits } from "../../../services/settings/archives.js"
 import { tooLarge } from "../download.js"
 import { type LoadError, permanent, transient } from "../failures.js"
-import { drain, io, ioAsync, type IoError, remove, sha256Of } from "../files.js"
+import { drain, io, ioAsync, type IoError, remove } from "../files.js"
 import { modeOf, tooManyEntries, unpacksTooLarge, unusable, warnOfSkipped } from "../unpacking.js"
 import { isOutside, LINK_BYTES_MAX } from "../zipEntry.js"
 import { credentialsFor } from "./credentials.js"
@@ -133,8 +133,7 @@ export const pullImage = (
     const folder = yield* io(() => new ImageFolder(unpacked))
     const unpack = makeUnpacker(folder, image.root, limits)
     for (const layer of layers) {
-      yield* repository.download(layer, staging)
-      if (`sha256:${yield* sha256Of(staging)}` !== layer.digest) {
+      if (`sha256:${yield* repository.download(layer, staging)}` !== layer.digest) {
         return yield* permanent(`its layer ${layer.digest} arrived with other content`)
       }
       yield* Effect.mapError(unpack(staging, layer), unusable(`its layer ${layer.digest} is not a usable tar file`))

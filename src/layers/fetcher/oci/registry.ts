@@ -48,7 +48,7 @@ const isRefusal = ({ status }: HttpResponse): boolean => status === 401 || statu
 export interface Repository {
   readonly layers: Effect.Effect<ReadonlyArray<ImageLayer>, LoadError>
   /** After `layers`, which logs in. */
-  readonly download: (layer: ImageLayer, file: string) => Effect.Effect<void, LoadError>
+  readonly download: (layer: ImageLayer, file: string) => Effect.Effect<string, LoadError>
 }
 
 export const openRepository = (
