@@ -1,6 +1,6 @@
 // More routers than slots: each has callers, and at most two can serve them at a time.
 import { effission, fastEnvironment, onOneCore, served, split, writeSpecs } from "../support/contenders.js"
-import { answers, CONNECTIONS, wrk } from "../support/load.js"
+import { answers, CONNECTIONS, warmUp, wrk } from "../support/load.js"
 import { tempFolder } from "../support/processes.js"
 import { atLeast, inRounds, ratio, size } from "../support/results.js"
 
@@ -31,7 +31,10 @@ const measure = async ({ urls }, seconds) => {
 export default async () => {
   const contenders = [await withRouters("1 router", 1), await withRouters("4 routers", 4)]
   // Each router has its own code to optimise.
-  for (const contender of contenders) await measure(contender, size(8, 3) * contender.urls.length)
+  for (const contender of contenders) {
+    for (const url of contender.urls) await warmUp({ url })
+    await measure(contender, size(4, 1) * contender.urls.length)
+  }
   const rows = await inRounds(contenders, size(5, 2), (contender) => measure(contender, 3))
   return { rows, targets: [atLeast("requests/s, 4 routers ÷ 1", ratio(rows, RATE, "4 routers", "1 router"), 0.8)] }
 }

@@ -42,7 +42,8 @@ export class HeldSlot {
     readonly pool: DelegatedPool,
     readonly held: HeldPod,
     readonly grant: Grant,
-    readonly grantedAt: number
+    grantedAt: number,
+    readonly turnEndsAt: number
   ) {
     this.idleSince = grantedAt
   }
@@ -99,7 +100,7 @@ export interface DelegateContext {
 /** Long enough for a standby to take over from a killed executor. */
 const AWAY_WAIT_MS = 30_000
 /** Moving a slot takes longer than a short call, so a recalled one serves the calls that wait here for this long. */
-const TURN_MS = 10
+const TURN_MS = 30
 
 /** One function's slots and waiting calls, in one router. */
 export class DelegatedPool implements QueueOwner {
@@ -117,6 +118,7 @@ export class DelegatedPool implements QueueOwner {
   /** Whether it was ever granted a slot with `spread`. */
   private spreads = false
   private touched: Array<HeldSlot> = []
+  private turnEndsAt = -Infinity
   private count = 0
   private usable = 0
   private arrivals = false
@@ -199,7 +201,9 @@ export class DelegatedPool implements QueueOwner {
   granted(grant: Grant): void {
     const now = this.context.timers.now()
     const held = this.pods.get(grant.pod.uid) ?? new HeldPod(grant.pod)
-    const slot = new HeldSlot(this, held, grant, now)
+    // Slots that come during a turn leave with it. So they move together, and one router works while the others sleep.
+    if (now >= this.turnEndsAt) this.turnEndsAt = now + TURN_MS
+    const slot = new HeldSlot(this, held, grant, now, this.turnEndsAt)
     this.pods.set(grant.pod.uid, held)
     held.slots.add(slot)
     this.context.slots.set(grant.slot, slot)
@@ -276,7 +280,7 @@ export class DelegatedPool implements QueueOwner {
   }
 
   private isDue(slot: HeldSlot, now: number): boolean {
-    return this.recalled > 0 && (this.queue.size === 0 || now - slot.grantedAt >= TURN_MS)
+    return this.recalled > 0 && (this.queue.size === 0 || now >= slot.turnEndsAt)
   }
 
   private heapOf(slot: HeldSlot): Heap<HeldSlot> {

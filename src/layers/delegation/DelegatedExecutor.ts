@@ -10,9 +10,10 @@ import * as Random from "effect/Random"
 import { Delegate, type DelegateOutput } from "../../domain/delegation/Delegate.js"
 import { fromExecutor, fromRouter } from "../../domain/delegation/protocol.js"
 import { delegatedStatus } from "../../domain/delegation/snapshot.js"
+import type { FissionFunction } from "../../domain/objects/schemas.js"
 import { tallyOf } from "../../domain/routing/Traffic.js"
 import type { Pod } from "../../domain/workload/pod.js"
-import { DEFAULT_POLICY, policyOf } from "../../domain/workload/policy.js"
+import { DEFAULT_POLICY, type Policy, policyOf } from "../../domain/workload/policy.js"
 import { Catalog } from "../../services/Catalog.js"
 import { Executor } from "../../services/Executor.js"
 import { ExecutorLink } from "../../services/ExecutorLink.js"
@@ -38,6 +39,15 @@ const routerId = Effect.gen(function* () {
   return `${host}-${(yield* Random.nextIntBetween(0, 2 ** 31)).toString(36)}`
 })
 
+const policies = new WeakMap<FissionFunction, Policy>()
+
+/** A queue asks for it whenever a call begins to wait. */
+const knownPolicy = (fn: FissionFunction): Policy => {
+  const policy = policies.get(fn) ?? policyOf(fn)
+  policies.set(fn, policy)
+  return policy
+}
+
 /** The Executor of a separate router: it leases slots that the executor has delegated, so a warm call asks nobody. */
 export const DelegatedExecutor: Layer.Layer<Executor | PoolView, ConfigError, ExecutorLink | Catalog | Problems> =
   Layer.scopedContext(
@@ -55,7 +65,8 @@ export const DelegatedExecutor: Layer.Layer<Executor | PoolView, ConfigError, Ex
       let connectedAt = timers.now()
 
       const output: DelegateOutput = {
-        policyOf: (fn) => Option.match(catalog.get("Function", fn), { onNone: () => DEFAULT_POLICY, onSome: policyOf }),
+        policyOf: (fn) =>
+          Option.match(catalog.get("Function", fn), { onNone: () => DEFAULT_POLICY, onSome: knownPolicy }),
         wake: () => wake(),
         verify: (pod) => unverified.unsafeOffer(pod),
         tallyOf: (fn, path) => traffic && tallyOf(traffic, fn, path)

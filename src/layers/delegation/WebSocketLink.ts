@@ -65,12 +65,14 @@ export const WebSocketLink = (executorUrl: string | URL): Layer.Layer<ExecutorLi
         return {
           localHost,
           send: (text) =>
-            Effect.async<void>((resume) => socket.send(text, () => resume(Effect.void))).pipe(
-              Effect.timeoutOption(HANDSHAKE_MS),
-              Effect.map((sent) => {
-                if (sent._tag === "None") socket.terminate()
+            Effect.async<void>((resume) => {
+              // `Effect.timeout` would fork two fibers for each frame.
+              const stalled = setTimeout(() => socket.terminate(), HANDSHAKE_MS)
+              socket.send(text, () => {
+                clearTimeout(stalled)
+                resume(Effect.void)
               })
-            ),
+            }),
           listen: (receive) =>
             Effect.suspend(() => {
               socket.on("message", (data) => receive(String(data)))

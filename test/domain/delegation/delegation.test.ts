@@ -45,13 +45,13 @@ describe("a delegated slot", () => {
     for (const { served } of callers) expect(served).toBeGreaterThanOrEqual(25)
   })
 
-  it("serves short calls in turns of 10 ms, and each router has one before any has two", () => {
+  it("serves short calls in turns of 30 ms, and each router has one before any has two", () => {
     const rig = new Rig({ concurrency: 1 })
     const routers = [rig.router("a"), rig.router("b"), rig.router("c")]
     const callers = [0, 0, 0, 0, 0, 0, 1, 1, 2, 2].map((at) => ({ at, call: routers[at].call() }))
     rig.pass(200)
     let order = ""
-    for (let count = 0; count < 300; count++) {
+    for (let count = 0; count < 600; count++) {
       const caller = callers.find(({ call }) => call.pod !== undefined)
       rig.pass(1)
       order += "abc"[caller.at]
@@ -59,7 +59,28 @@ describe("a delegated slot", () => {
       caller.call = routers[caller.at].call()
       rig.pass(0)
     }
-    expect(order.slice(100, 250)).toMatch(/^\w{0,30}(a{10}b{10}c{10}){4}/)
+    expect(order.slice(100)).toMatch(/^\w{0,90}(a{30}b{30}c{30}){4}/)
+  })
+
+  it("moves with its function's other slots, though a long call has held it back", () => {
+    const rig = new Rig({ concurrency: 2 })
+    const routers = [rig.router("a"), rig.router("b"), rig.router("c")]
+    const callers = [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2].map((at) => ({ at, call: routers[at].call() }))
+    rig.pass(1000)
+    const long = callers.find(({ call }) => call.pod !== undefined).call
+    const holders = Array.from({ length: 400 }, (_, ms) => {
+      const running = callers.filter(({ call }) => call.pod !== undefined)
+      rig.pass(1)
+      for (const caller of running) {
+        if (caller.call === long && ms < 45) continue
+        caller.call.end()
+        caller.call = routers[caller.at].call()
+      }
+      rig.pass(0)
+      return running.map(({ at }) => "abc"[at]).join("")
+    })
+    expect(holders.slice(0, 45)).toContain("ab")
+    expect(new Set(holders.slice(200))).toEqual(new Set(["aa", "bb", "cc"]))
   })
 
   it("is waited for a second if it was last reported idle and its router is silent", () => {
