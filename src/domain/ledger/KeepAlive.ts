@@ -61,6 +61,11 @@ export class KeepAlive {
     this.windows = []
   }
 
+  /** Whether its plan wants a pod now. */
+  expectsCall(now: number): boolean {
+    return this.isIdle && now < (this.keptUntil ?? -Infinity)
+  }
+
   /** Whether its pod is there only because a call may come: `idletimeout` would not have it. */
   isGuessing(now: number): boolean {
     return this.isIdle && this.keptUntil !== undefined && now >= this.calledAt + this.pool.policy.idleMs

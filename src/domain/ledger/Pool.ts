@@ -265,7 +265,11 @@ export class Pool implements QueueOwner {
   private podsInUse(): number {
     const now = this.context.timers.now()
     const ready = [...this.pods].filter(({ state }) => state === "ready")
-    const isInUse = now < this.keepAlive.calledAt + IN_USE_MS || ready.some((entry) => entry.activeRequests > 0)
+    const { keepAlive } = this
+    const isInUse =
+      now < keepAlive.calledAt + IN_USE_MS ||
+      keepAlive.expectsCall(now) ||
+      ready.some((entry) => entry.activeRequests > 0)
     if (!isInUse || this.policy.onceOnly || ready.length + this.starter.starts.size === 0) return 0
     const busy = ready.filter((entry) => entry.activeRequests > 0 || now < entry.idleSince + BUSY_MS)
     return Math.max(1, busy.length + this.starter.starts.size)

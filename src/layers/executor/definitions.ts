@@ -7,6 +7,7 @@ import { builtArchive, type Definition, isBuilding, makeDefine, referencesOf } f
 import { NameMap } from "../../domain/objects/NameMap.js"
 import { type Archive, describeRef, type FissionFunction, type ObjectRef, refOf } from "../../domain/objects/schemas.js"
 import { ignoredDestinations } from "../../domain/calls/policy.js"
+import { ignoredPoolMax } from "../../domain/workload/environment.js"
 import { imageOf, ociImageOf, UNPINNED } from "../../domain/workload/ociImage.js"
 import { ignoredLimits, policyOf } from "../../domain/workload/policy.js"
 import { reservedWarning } from "../../domain/workload/variables.js"
@@ -92,8 +93,15 @@ export const followDefinitions: Effect.Effect<
     problems.set(`definition ${key}`, problemsOf(found.value, definition, catalog))
   }
 
+  const inspectEnvironment = ({ ref, after }: Change): void => {
+    if (ref.kind !== "Environment") return
+    const message = after?.kind === "Environment" ? ignoredPoolMax(after) : undefined
+    problems.set(`definition ${describeRef(ref)}`, message ? [{ ...ref, message, severity: "warning" }] : [])
+  }
+
   yield* catalog.subscribe((changes) => {
     changes.forEach(index)
+    changes.forEach(inspectEnvironment)
     const touched = new Map<string, ObjectRef>()
     for (const { ref } of changes) {
       if (ref.kind === "Function") touched.set(describeRef(ref), ref)

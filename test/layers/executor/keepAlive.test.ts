@@ -5,7 +5,7 @@ import { FakePods } from "../../../src/layers/memory/FakePods.js"
 import { CatalogEditor } from "../../../src/services/CatalogEditor.js"
 import { Problems } from "../../../src/services/Problems.js"
 import { deploy, fakeCore, pass, runToEnd, settle } from "../../support/core.js"
-import { fissionFunction, literalPackage } from "../../support/manifests.js"
+import { environment, fissionFunction, literalPackage } from "../../support/manifests.js"
 
 const SECOND = 1000
 const learning = fakeCore({ EFFISSION_IDLE_POLICY: "learned" })
@@ -119,6 +119,18 @@ describe("the learned idle policy", () => {
   )
 })
 
+it.scoped("a pool's ceiling that cannot be read is a warning until it is mended", () =>
+  Effect.gen(function* () {
+    const withCeiling = (text) => environment("node", {}, { annotations: { "effission/pool-max": text } })
+    yield* apply(withCeiling("many"))
+    expect((yield* Problems).list()).toMatchObject([
+      { kind: "Environment", severity: "warning", message: expect.stringContaining("pool-max is no whole number") }
+    ])
+    yield* apply(withCeiling("20"))
+    expect((yield* Problems).list()).toEqual([])
+  }).pipe(Effect.provide(fakeCore()))
+)
+
 describe("a new revision", () => {
   const update = (code) => Effect.zipRight(apply(literalPackage("hello", code)), settle)
   const codes = (fn) => fn.pods().map(({ blueprint }) => atob(blueprint.archive.literal))
@@ -139,6 +151,19 @@ describe("a new revision", () => {
       yield* fn.call()
       expect([fn.status().coldCalls, fn.starts().at(-1)]).toEqual([coldCalls, "NewRevision"])
     }).pipe(Effect.provide(fakeCore()))
+  )
+
+  it.scoped("replaces a pod that awaits an expected call", () =>
+    Effect.gen(function* () {
+      const fn = yield* deploy("hello")
+      yield* callEvery(fn, 300, 3)
+      yield* wait(299)
+      yield* update("two")
+      expect(codes(fn)).toEqual(["two"])
+      yield* wait(1)
+      yield* fn.call()
+      expect(fn.status().coldCalls).toBe(2)
+    }).pipe(Effect.provide(learning))
   )
 
   it.scoped.each([
