@@ -35,12 +35,14 @@ export const exitWhenIdle = Effect.fnUntraced(function* (server: Server, idleMs:
     const bound = binding()
     if (bound === undefined) return void timer?.refresh()
     const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)]
-    const shell = spawn("sh", ["-c", ON_CONNECTION, "sh", ...command], {
-      env: { ...process.env, [VARIABLE]: JSON.stringify(bound) },
-      stdio: ["ignore", "inherit", "inherit", descriptorOf(server)]
-    })
-    // If it did not start, this fetcher stays.
-    if (shell.on("error", () => {}).pid !== undefined) process.exit(0)
+    const shell = Option.liftThrowable(() =>
+      spawn("sh", ["-c", ON_CONNECTION, "sh", ...command], {
+        env: { ...process.env, [VARIABLE]: JSON.stringify(bound) },
+        stdio: ["ignore", "inherit", "inherit", descriptorOf(server)]
+      }).on("error", () => {})
+    )()
+    // If it did not start, which Node.js may throw or emit, this fetcher stays.
+    if (Option.exists(shell, ({ pid }) => pid !== undefined)) process.exit(0)
   }
 
   server.on("connection", (socket) => {

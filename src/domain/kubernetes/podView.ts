@@ -31,6 +31,8 @@ export interface PodView {
   readonly template: string
   readonly generic: boolean
   readonly spare: boolean
+  /** A ReplicaSet owns it, as for a moment after its claim too. */
+  readonly replica: boolean
   readonly ready: boolean
   /** Set if it counts as ready before it listens. */
   readonly isUnprobed?: boolean
@@ -123,6 +125,7 @@ export const podViewOf = (pod: ApiPod): PodView => {
     template: labels[Label.template] ?? "",
     generic: labels[Label.managed] === "true" && labels[Label.functionUid] === undefined,
     spare: labels[Label.spare] === "true",
+    replica: labels[Label.managed] === "true" && labels[Label.spare] !== "true",
     ready,
     awaitsFetcher:
       status.phase === "Running" &&

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import type { Environment } from "../objects/schemas.js"
 import { describePodRefusal, isQuotaFull } from "./deploymentView.js"
 import { runtimePort } from "./podSpec.js"
-import { lossOf, type PodFault } from "./podView.js"
+import { isLive, lossOf, type PodFault } from "./podView.js"
 import type { PoolPlan } from "./poolManifests.js"
 import type { Attempt, NamespaceState, Pool, SeenPod, Waiting } from "./poolState.js"
 import { DRAINED_GRACE_SECONDS, genericPods, planOf, readyPods, SETTLED_MS, sizeOf } from "./poolState.js"
@@ -84,11 +84,18 @@ const attemptAt = ({ state }: Pass, write: Write | undefined): Attempt | undefin
   return attempt?.content === content ? attempt : undefined
 }
 
-const deploymentWrite = ({ reached }: Pass, pool: Pool, plan: PoolPlan | undefined): Write | undefined => {
+/** A ReplicaSet that shrinks might choose such a pod to delete. */
+const hasClaimedReplica = ({ claims, pods }: NamespaceState, { name }: Pool): boolean =>
+  [...pods.values()].some((pod) => pod.pool === name && pod.replica && isLive(pod) && claims.has(pod.uid))
+
+const deploymentWrite = ({ state, reached }: Pass, pool: Pool, plan: PoolPlan | undefined): Write | undefined => {
   const { deployment } = pool
   if (plan === undefined) return pool.written || deployment ? Write.DeleteDeployment({ pool }) : undefined
   const replicas = Math.min(sizeOf(pool, plan, reached), pool.cap)
-  if (deployment?.applied === plan.applied && deployment.replicas === replicas) return undefined
+  if (deployment?.applied === plan.applied) {
+    if (replicas === deployment.replicas) return undefined
+    if (replicas < deployment.replicas && hasClaimedReplica(state, pool)) return undefined
+  }
   return Write.ApplyDeployment({ pool, plan, replicas })
 }
 
@@ -169,6 +176,7 @@ const reconcilePool = <P extends Pool>(pass: Pass, pool: P) => {
     writes: writes.flatMap((write) => write || []),
     /** Why its waiters wait. If that is hopeless, they fail. */
     cause: refusal && !quota ? { message: refusal, hopeless: true } : (fault ?? STARTING),
+    isRefused: quota !== undefined,
     relief: quota === undefined ? undefined : reliefFor(pass, endedAt),
     /** No call needs the quota that it gave up. */
     uncap: pool.cap < Infinity && !pass.anyWaits,

@@ -32,13 +32,14 @@ export class KeepAlive {
 
   constructor(private readonly pool: Pool) {}
 
-  /** A call came at this time. It costs a warm call two comparisons. */
+  /** A call came at this time. It counts even if it is refused, or a function that fails would seem to rest. */
   arrived(at: number): void {
-    if (!this.isIdle) return
-    this.isIdle = false
-    if (at - this.calledAt >= GAP_MS_MIN) (this.gaps ??= new IdleGaps()).add(at - this.calledAt)
-    this.keptUntil = this.gaps && Infinity
-    this.windows = []
+    if (this.isIdle) {
+      this.isIdle = false
+      if (at - this.calledAt >= GAP_MS_MIN) (this.gaps ??= new IdleGaps()).add(at - this.calledAt)
+      this.keptUntil = this.gaps && Infinity
+      this.windows = []
+    }
     this.ended(at)
   }
 

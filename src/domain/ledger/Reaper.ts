@@ -132,16 +132,12 @@ export class Reaper {
     return entry.idleSince + Math.max(entry.policy.idleMs, this.pool.context.limits.idleFloorMs)
   }
 
-  /** A learned time is for the oldest pod. The others go by `idletimeout`, but stay no longer than that one. */
+  /** A learned time is for the last pod. The others go by `idletimeout`, but stay no longer than that one. */
   private idleDeadline(entry: PodEntry): number {
-    const { keepAlive, pods, context } = this.pool
+    const { keepAlive, readyCount, context } = this.pool
     if (keepAlive.keptUntil === undefined) return this.idleTimeoutAt(entry)
     const learned = Math.max(keepAlive.keptUntil, entry.idleSince + context.limits.idleFloorMs)
-    for (const oldest of pods) {
-      if (oldest === entry) return learned
-      if (oldest.state === "ready") break
-    }
-    return Math.min(learned, this.idleTimeoutAt(entry))
+    return readyCount === 1 ? learned : Math.min(learned, this.idleTimeoutAt(entry))
   }
 
   private drainDeadline(entry: PodEntry): number {

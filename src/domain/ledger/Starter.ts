@@ -59,6 +59,8 @@ interface Pool {
 const REVIEW_MS = 10
 /** A long wait for a generic pod is a reason to ask early, not late, so only this much of it counts as cost. */
 const POOL_WAIT_COUNTED_MS = 500
+/** A start that waited this long for a node or an image says nothing of the next. */
+const USUAL_MS_MAX = 60_000
 /** How long after a restart a withheld slot is waited for: its router may first have to give up on the old address. */
 const ANNOUNCE_WAIT_SECONDS = 4
 /** However slowly a deployed function starts, calls that would wait this long add a pod. */
@@ -74,7 +76,9 @@ export class Starter {
   /** The reason to give when the function next has no pod at all. */
   reasonWhenEmpty: StartReason = { _tag: "FirstCall" }
   private readonly backOff: BackOff
+  /** What a cold start costs a call, and how long all of it takes. */
   private readonly coldMs = new RecentMean()
+  private readonly wholeMs = new RecentMean()
   /** How long a load of this revision takes. */
   private loadMs = new RecentMean()
   private readonly alarm: Alarm
@@ -96,7 +100,7 @@ export class Starter {
 
   /** How long a cold start takes. 0 before the first. */
   get usualMs(): number {
-    return this.coldMs.value
+    return this.wholeMs.value
   }
 
   whyNoPod(): InvokeError {
@@ -143,6 +147,7 @@ export class Starter {
     this.starts.delete(start)
     const uncounted = Math.max(0, start.phases.waitMs - POOL_WAIT_COUNTED_MS)
     this.coldMs.add(Math.max(now - start.startedAt - uncounted, 1))
+    this.wholeMs.add(Math.min(now - start.startedAt, USUAL_MS_MAX))
     this.loadMs.add(Math.max(now - start.claimedAt, 1))
     this.backOff.startSucceeded(start.startedAt)
     this.pressure.reset(now)

@@ -5,8 +5,8 @@ import { RecentMean } from "../util/RecentMean.js"
 const REPLACEMENT_MS = 5000
 /** A pod that waited this long for a node or an image says nothing of the next. */
 const REPLACEMENT_MS_MAX = 60_000
-/** How long a pool keeps a size that it once needed. */
-export const PEAK_MS = 20 * 60_000
+/** How long a pool keeps a size that it once needed. A round period would end just as a timer's next wave comes. */
+const PEAK_MS = 21 * 60_000
 
 /** It holds at most as many times and peaks as the ceiling has pods. */
 export class PoolDemand {

@@ -283,4 +283,16 @@ describe("the learned idle policy, from what routers report", () => {
     rig.pass(2000)
     expect(rig.executor.ledger.pools.get(fn).coldCalls).toBe(2)
   })
+
+  it("lets an older pod idle out while a newer one has all the calls", () => {
+    const rig = new Rig({ idlePolicy: "learned", idleMs: 10_000 })
+    const [a, b] = [rig.router("a"), rig.router("b")]
+    a.use()
+    rig.pass(8000)
+    const long = a.begin()
+    expect(b.begin().pod).toBe("pod2")
+    long.end()
+    rig.pass(15_000)
+    expect(rig.executor.ended).toEqual(["pod1: Idle"])
+  })
 })

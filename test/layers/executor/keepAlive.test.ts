@@ -39,6 +39,40 @@ describe("the learned idle policy", () => {
     }).pipe(Effect.provide(learning))
   )
 
+  it.scoped("starts early enough a pod that takes long to come", () =>
+    Effect.gen(function* () {
+      const pods = yield* FakePods
+      pods.script({
+        claim: (_, progress) =>
+          Effect.delay(
+            Effect.sync(() => progress.timed("waitMs", 50_000)),
+            50_000
+          )
+      })
+      const fn = yield* deploy("hello")
+      for (let count = 0; count < 3; count++) {
+        yield* runToEnd(fn.call(), 1000)
+        yield* pass(600 * SECOND, 5000)
+      }
+      expect(fn.pods()).toHaveLength(1)
+    }).pipe(Effect.provide(learning))
+  )
+
+  it.scoped("takes calls that are refused for no gap", () =>
+    Effect.gen(function* () {
+      const fn = yield* deploy("hello")
+      yield* fn.call()
+      yield* apply(fissionFunction("hello", { secrets: [{ name: "missing", namespace: "default" }] }))
+      for (let count = 0; count < 30; count++) yield* Effect.zipRight(Effect.flip(fn.call()), wait(1))
+      yield* apply(fissionFunction("hello"))
+      yield* fn.call()
+      yield* wait(110)
+      expect(fn.pods()).toHaveLength(1)
+      yield* wait(12)
+      expect(fn.ends().at(-1)).toBe("Idle")
+    }).pipe(Effect.provide(learning))
+  )
+
   it.scoped("keeps the last pod past idletimeout for calls that come soon after it, and no other pod", () =>
     Effect.gen(function* () {
       const fn = yield* deploy("hello", { idletimeout: 10 })

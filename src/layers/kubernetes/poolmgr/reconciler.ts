@@ -62,10 +62,15 @@ const writerFor = (api: KubeClient, state: NamespacePods) => {
   })
 }
 
+/** Asking for room ends a start that began ahead of its calls. It would take the room that is made for a waiting one. */
+const endStartsAhead = ({ pools }: NamespacePods): void => {
+  const starts = [...pools.values()].flatMap(({ waiters }) => Array.from(waiters, ({ progress }) => progress))
+  for (const start of starts) if (start.isAhead?.()) start.makeRoom()
+}
+
 const relieve = (state: NamespacePods, waiters: Iterable<Waiter>, { spares, shrink }: QuotaRelief): void => {
-  const starts = Array.from(waiters, ({ progress }) => progress)
-  // Asking for room ends those that began ahead of their calls.
-  if (starts.every(({ isAhead }) => isAhead?.())) return starts.forEach(({ makeRoom }) => makeRoom())
+  const starts = Array.from(waiters, ({ progress }) => progress).filter(({ isAhead }) => !isAhead?.())
+  if (starts.length === 0) return
   for (const { uid } of spares) state.discarded.add(uid)
   if (spares.length === 0 && (shrink?.hasGrown || !starts.some(({ makeRoom }) => makeRoom()))) {
     if (shrink === undefined) return
@@ -121,6 +126,7 @@ export const makeReconciler = Effect.fnUntraced(function* (api: KubeClient, time
       const { writes, pools, wakeAt } = reconcile(state, now)
       // Before this fiber can yield, so that no cold start takes a pod that is about to be deleted.
       for (const write of writes) if (write._tag === "DeletePod") state.discarded.add(write.pod.uid)
+      if (pools.some(({ isRefused }) => isRefused)) endStartsAhead(state)
       for (const { pool, cause, relief, uncap, gone } of pools) {
         if (cause.hopeless) state.fail(pool, cause.message, true)
         for (const { progress } of pool.waiters) progress.blocked(state.explain(pool, cause.message))

@@ -216,6 +216,31 @@ it.scoped("shrinks no other pool for a start that began ahead of its calls, unti
   })
 )
 
+it.scoped("ends a start that began ahead of its calls when the quota refuses a pod to another", () =>
+  Effect.gen(function* () {
+    const environment = node({ poolsize: 0 })
+    const { claim, server, progress, pools } = yield* start([environment])
+    server.intercept = ({ line }, proceed) => (/^POST .*pods$/.test(line) ? refuse(403, "exceeded quota") : proceed)
+    const ahead = { ...progress, isAhead: () => true, makeRoom: vi.fn(() => false) }
+    yield* claim()
+    yield* Effect.fork(pools.claim({ environment, fn }, ahead))
+    yield* pass(2_000)
+    expect([ahead.makeRoom.mock.calls.length > 0, progress.rooms > 0]).toEqual([true, true])
+  })
+)
+
+it.scoped("shrinks no pool while a claimed pod is still its ReplicaSet's", () =>
+  Effect.gen(function* () {
+    const { claim, server, keep, replica } = yield* start()
+    replica()
+    yield* claim()
+    yield* keep(node({ poolsize: 0 }))
+    expect(server.list("Deployment")[0].spec.replicas).toBe(1)
+    yield* pass(200)
+    expect(server.list("Deployment")[0].spec.replicas).toBe(0)
+  })
+)
+
 it.scoped("has a refused ReplicaSet try again soon after a pod has gone", () =>
   Effect.gen(function* () {
     const { server, replica } = yield* start()
@@ -635,7 +660,7 @@ describe("a pool with a ceiling", () => {
       for (let count = 0; count < 6; count++) replica()
       yield* settle
       expect([replicasOf(server), pools.status()[0].desired]).toEqual([size, size])
-      yield* pass(19 * 60_000, 10 * 60_000)
+      yield* pass(20 * 60_000, 10 * 60_000)
       expect(replicasOf(server)).toBe(size)
       yield* pass(61_000, 61_000)
       expect(replicasOf(server)).toBe(2)
