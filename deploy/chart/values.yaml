@@ -50,7 +50,7 @@ revisionKey:
   # A Secret with the key `revisionKey`, which keys the hashes of Secrets on pods. Default: one is generated.
   existingSecret: ""
 
-# Variables for both routers and executors, such as OTEL_EXPORTER_OTLP_ENDPOINT. A value is text or a `valueFrom` map.
+# Variables for routers, executors, workers and the store, such as OTEL_EXPORTER_OTLP_ENDPOINT. A value is text or a `valueFrom` map.
 env: {}
 
 router:
