@@ -52,9 +52,9 @@ describe("the learned idle policy", () => {
       const fn = yield* deploy("hello")
       for (let count = 0; count < 3; count++) {
         yield* runToEnd(fn.call(), 1000)
-        yield* pass(600 * SECOND, 5000)
+        yield* pass(300 * SECOND, 5000)
       }
-      expect(fn.pods()).toHaveLength(1)
+      expect([fn.status().pods.length, fn.status().starting]).toEqual([1, 0])
     }).pipe(Effect.provide(learning))
   )
 
