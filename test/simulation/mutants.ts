@@ -92,7 +92,7 @@ export const mutants: ReadonlyArray<Mutant> = [
     seed: 232,
     patch: [RouterSession, "close", (_, close) => close(0)]
   },
-  { rule: "G2", fault: "an adopted pod's slots granted at once", seed: 48, patch: [Reaper, "withhold", ignored] },
+  { rule: "G2", fault: "an adopted pod's slots granted at once", seed: 105, patch: [Reaper, "withhold", ignored] },
   {
     rule: "G2",
     fault: "a drain that the next executor forgets",
@@ -125,7 +125,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     rule: "outage",
     fault: "pods that time out together counted as failures in a row",
-    seed: 36,
+    seed: 14,
     patch: [BackOff, "podFailed", (backOff, podFailed, ...args) => ((backOff.countedRank = -1), podFailed(...args))]
   },
   { rule: "outage", fault: "a round that waits for a straggler", seed: 5, patch: [Starter, "stragglers", () => 0] },
@@ -133,7 +133,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     rule: "outage",
     fault: "an executor that stops with a warm pod's slot",
-    seed: 254,
+    seed: 88,
     patch: [Delegator, "delegateIdlePods", ignored]
   },
   { rule: "quiet", fault: "a withheld slot that is never freed", seed: 2, patch: [Reaper, "countGraceDown", ignored] }
