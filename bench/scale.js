@@ -4,7 +4,6 @@
 import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
 import { readFileSync } from "node:fs"
-import { createServer } from "node:net"
 import { hostname } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
@@ -85,19 +84,15 @@ const watches = async () =>
     .filter((line) => /^apiserver_longrunning_requests.*verb="WATCH"/.test(line))
     .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0)
 
-const freePort = async () => {
-  const probe = createServer().listen(0, "127.0.0.1")
-  await once(probe, "listening")
-  const { port } = probe.address()
-  await once(probe.close(), "close")
-  return port
-}
+/** The cluster's network is ours alone. A port that the kernel chose could be chosen again before its process listens. */
+let lastPort = 20_000
+const freePort = () => ++lastPort
 
 const children = new Set()
 process.on("exit", () => children.forEach((child) => child.kill("SIGKILL")))
 
-const start = async (command, ...args) => {
-  const [port, adminPort] = [await freePort(), await freePort()]
+const start = (command, ...args) => {
+  const [port, adminPort] = [freePort(), freePort()]
   const flags = ["--host", "127.0.0.1", "--port", port, "--admin-port", adminPort, ...args]
   const env = {
     ...process.env,
@@ -176,23 +171,26 @@ let routeChange
 const measure = async (size, round) => {
   const before = await watches()
   const began = performance.now()
-  const executor = await start("executor")
-  const router = await start("router", "--executor-url", executor.url, "--internal-port", await freePort())
+  const executor = start("executor")
+  const router = start("router", "--executor-url", executor.url, "--internal-port", freePort())
   const last = `${NAME}-${size - 1}`
   const routerServes = async () =>
     (await statusAt(`${router.admin}/readyz`)) === 200 && (size === 0 || (await routed(router, `${last}/f9`)))
   const [routerReady, executorReady] = await Promise.all([
     until("the router is ready", routerServes, began),
     // Its port opens when it leads and every namespace is served.
-    until("the executor serves", () => statusAt(`${executor.url}/healthz`), began)
+    until("the executor serves", async () => (await statusAt(`${executor.url}/healthz`)) === 200, began)
   ])
   const cpu = [router.cpu(), executor.cpu()]
   const written = async () => (await count("/apis/apps/v1/deployments")) >= deploymentsBefore + size
   const pools = await until("every pool is written", written, began, 250)
 
-  const { namespaces, problems } = await (await request(`${executor.admin}/status`)).body.json()
+  const { namespaces, problems, process: who } = await (await request(`${executor.admin}/status`)).body.json()
   const served = namespaces.filter(({ name, state }) => name.startsWith(NAME) && state === "ready").length
-  if (served !== size || problems.length > 0) throw new Error(`${served} are served; ${JSON.stringify(problems[0])}`)
+  if (served !== size || problems.length > 0)
+    throw new Error(
+      `The ${who.role} serves ${served} of ${size}, on start ${round + 1}: ${JSON.stringify(problems[0] ?? namespaces[1])}`
+    )
   await sleep(5_000)
   const row = {
     "router ready, s": routerReady,
