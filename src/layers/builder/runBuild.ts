@@ -10,6 +10,7 @@ import type { Environment, Package } from "../../domain/objects/schemas.js"
 import { BuilderPods, BuildFailed } from "../../services/BuilderPods.js"
 import { clusterBuildSettings } from "../../services/settings/builds.js"
 import { read } from "../../services/settings/Setting.js"
+import { fifoSemaphore, type WithPermit } from "../util/fifoSemaphore.js"
 
 export type Report = Pick<Build, "state" | "log" | "result">
 
@@ -21,7 +22,7 @@ const reportDelayMs = (elapsedMs: number): number => Math.min(Math.max(500, Math
 
 /** The builds that wait for one Environment's pods. */
 interface Line {
-  readonly turn: Effect.Semaphore
+  readonly turn: WithPermit
   /** Each is told why there is no pod. */
   readonly waiters: Set<(why: string) => void>
   obstacle: string | undefined
@@ -39,8 +40,8 @@ export const makeRunBuild = Effect.gen(function* () {
   // start holds up no other, and Environments take turns.
   const lines = yield* RcMap.make({
     lookup: (_environment: string) =>
-      Effect.map(Effect.makeSemaphore(1), (turn): Line => ({
-        turn,
+      Effect.sync((): Line => ({
+        turn: fifoSemaphore(1),
         waiters: new Set(),
         obstacle: undefined,
         servedAtMs: 0
@@ -102,7 +103,7 @@ export const makeRunBuild = Effect.gen(function* () {
       yield* Effect.addFinalizer(() => leave)
       line.waiters.add(onBlocked)
       if (line.obstacle !== undefined) onBlocked(line.obstacle)
-      return yield* Fiber.join(yield* line.turn.withPermits(1)(Effect.zipLeft(begin, leave)))
+      return yield* Fiber.join(yield* line.turn(Effect.zipLeft(begin, leave)))
     }).pipe(Effect.scoped)
 
     const keepReporting = Effect.gen(function* () {

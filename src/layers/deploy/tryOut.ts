@@ -12,6 +12,7 @@ import {
 } from "../../domain/deploy/objects.js"
 import type { Copy, FunctionTrial, Trials } from "../../domain/deploy/trial.js"
 import { span } from "../../domain/observe/words.js"
+import { fifoSemaphore } from "../util/fifoSemaphore.js"
 import { WRITES_AT_ONCE, writeTemporary } from "./namespace.js"
 import type { DoesNotWork, Outcomes } from "./outcomes.js"
 import { Progress } from "./Progress.js"
@@ -33,9 +34,9 @@ export const tryOut = Effect.fnUntraced(function* (
   const scope = yield* Effect.scope
   const objects = new Map(known)
   const failures: Array<DoesNotWork> = []
-  const writes = yield* Effect.makeSemaphore(WRITES_AT_ONCE)
-  const loads = yield* Effect.makeSemaphore(LOADS_AT_ONCE)
-  const put = ({ manifest }: Copy) => writes.withPermits(1)(Scope.extend(writeTemporary(project, manifest), scope))
+  const writing = fifoSemaphore(WRITES_AT_ONCE)
+  const loading = fifoSemaphore(LOADS_AT_ONCE)
+  const put = ({ manifest }: Copy) => writing(Scope.extend(writeTemporary(project, manifest), scope))
   /** Gives whether it worked. */
   const attempt = Effect.fnUntraced(function* <R>(
     { real }: Copy,
@@ -82,7 +83,7 @@ export const tryOut = Effect.fnUntraced(function* (
     )
   )
   const trials = functions.map((it) =>
-    Effect.whenEffect(loads.withPermits(1)(load(it)), builds.get(packageIdOf(it.manifest)) ?? Effect.succeed(true))
+    Effect.whenEffect(loading(load(it)), builds.get(packageIdOf(it.manifest)) ?? Effect.succeed(true))
   )
   yield* Effect.all([...builds.values(), ...trials], { concurrency: "unbounded" })
   return failures

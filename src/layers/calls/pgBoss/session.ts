@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import type { PgBoss } from "pg-boss"
 import { QueueUnavailable } from "../../../domain/calls/call.js"
 import { Problems } from "../../../services/Problems.js"
+import { fifoSemaphore, type WithPermit } from "../../util/fifoSemaphore.js"
 import { attempt, type Database, loadEngine, rowsOf } from "./Database.js"
 import { checkFormat, FORMAT } from "./format.js"
 import { SCHEMA, statements } from "./statements.js"
@@ -101,7 +102,7 @@ export const keepOpen = Effect.fnUntraced(function* (locate: () => Place, atOnce
     new QueueUnavailable({ message: `the queue ${placeOf().where}: ${message}` })
   const closed = new QueueUnavailable({ message: "the queue has closed" })
   let isWanted = atOnce
-  let current: { readonly session: Session; readonly connections: Effect.Semaphore } | QueueUnavailable = closed
+  let current: { readonly session: Session; readonly withConnection: WithPermit } | QueueUnavailable = closed
   let nextLoss = yield* Deferred.make<never, QueueUnavailable>()
   let pauseMs = REOPEN_MS.least
 
@@ -116,7 +117,7 @@ export const keepOpen = Effect.fnUntraced(function* (locate: () => Place, atOnce
   const serve = Effect.gen(function* () {
     const db = yield* placeOf().open
     const session = yield* Effect.raceFirst(start(db), db.lost)
-    current = { session, connections: yield* Effect.makeSemaphore(db.connections) }
+    current = { session, withConnection: fifoSemaphore(db.connections) }
     pauseMs = REOPEN_MS.least
     problems.set("queue", [])
     yield* tried.open
@@ -146,8 +147,8 @@ export const keepOpen = Effect.fnUntraced(function* (locate: () => Place, atOnce
   return {
     isWanted: () => isWanted,
     use: (work) =>
-      Effect.flatMap(opened, ({ session, connections }) =>
-        connections.withPermits(1)(
+      Effect.flatMap(opened, ({ session, withConnection }) =>
+        withConnection(
           Effect.mapError(
             attempt(() => work(session)),
             explain

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { fifoSemaphore } from "../../util/fifoSemaphore.js"
 
 const SLICE_MS = 20
 
@@ -20,5 +21,5 @@ export const makeYieldToLoop: Effect.Effect<Effect.Effect<void>> = Effect.map(Ef
     })
   })
   // One at a time, so that a turn wakes one fiber and not all that wait.
-  return Effect.unsafeMakeSemaphore(1).withPermits(1)(yieldToLoop)
+  return fifoSemaphore(1)(yieldToLoop)
 })

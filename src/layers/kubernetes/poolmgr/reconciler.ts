@@ -12,6 +12,7 @@ import { Problems } from "../../../services/Problems.js"
 import { backoffMs } from "../client/backoff.js"
 import { type KubeClient, KubeError, unlessGone } from "../client/KubeApi.js"
 import { makeYieldToLoop } from "../client/yieldToLoop.js"
+import { fifoSemaphore } from "../../util/fifoSemaphore.js"
 import { type NamespacePods, NUDGE_MS, type Waiter } from "./NamespacePods.js"
 
 const QUOTA_RETRY_MS = 250
@@ -92,8 +93,8 @@ export const makeReconciler = Effect.fnUntraced(function* (api: KubeClient, time
   const problems = yield* Problems
   const yieldToLoop = yield* makeYieldToLoop
   // Pods have their own limits, so that no call waits behind a start-up's writes.
-  const limits = { CreateSpare: yield* Effect.makeSemaphore(16), DeletePod: yield* Effect.makeSemaphore(8) }
-  const others = yield* Effect.makeSemaphore(8)
+  const limits = { CreateSpare: fifoSemaphore(16), DeletePod: fifoSemaphore(8) }
+  const others = fifoSemaphore(8)
 
   return (state: NamespacePods): Effect.Effect<never> => {
     const { attempts, changed } = state
@@ -105,7 +106,7 @@ export const makeReconciler = Effect.fnUntraced(function* (api: KubeClient, time
     const attempt = Effect.fnUntraced(function* (write: Write, key: string, { content, failures }: Attempt) {
       const limit = write._tag === "CreateSpare" || write._tag === "DeletePod" ? limits[write._tag] : others
       const error = yield* Effect.zipRight(yieldToLoop, perform(write)).pipe(
-        limit.withPermits(1),
+        limit,
         Effect.catchAllDefect((defect) => new KubeError({ status: 0, message: String(defect) })),
         Effect.match({ onFailure: (error) => error, onSuccess: () => undefined })
       )
