@@ -79,6 +79,8 @@ export const fakeApiServer = () => {
       const items = [...objects].filter(
         ([key, it]) => key.startsWith(`${plural}/`) && matches(it, where, query.labelSelector)
       )
+      // As a real server does, so that no test depends on which of two writes came first.
+      items.sort(([a], [b]) => (a < b ? -1 : 1))
       return { metadata: { resourceVersion: String(history.length) }, items: items.map(([, it]) => shaped(it, accept)) }
     }
     const before = objects.get(keyOf(plural, where))
